@@ -1,0 +1,9 @@
+# @package _global_
+# Backprop alone, from one random start.
+defaults:
+  - _self_
+  - override /local_search: backprop
+algorithm:
+  name: bp
+  population: 1
+  budget: {generations: 100}

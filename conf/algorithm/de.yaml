@@ -1,0 +1,10 @@
+# @package _global_
+# Differential evolution: rand/1 with binomial crossover.
+defaults:
+  - _self_
+  - override /mutation: de_rand_1
+  - override /crossover: binomial
+  - override /selection: greedy
+algorithm:
+  name: de
+  budget: {generations: 100}

@@ -1,0 +1,1 @@
+"""Networks: their layout, kernels, fitted models and exports."""

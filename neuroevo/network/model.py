@@ -1,0 +1,193 @@
+"""A fitted model, which takes and gives values in the data's own units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroevo.arrays import Bools, Floats
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.network import model_file
+from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
+from neuroevo.network.layout import Layout
+from neuroevo.network.row_evaluator import row_outputs
+from neuroevo.network.terms import FixedTerm, Regressor, Scaling, fixed_part, lagged
+
+# Long inputs are worked through in pieces of about this many values.
+_VALUES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """outputs = centre + scale * network(standardised regressors) + fixed terms.
+
+    A static model's regressors are its inputs, at lag 0.
+    """
+
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    dynamic: bool
+    regressors: tuple[Regressor, ...]  # lags of inputs, then lags of outputs
+    layout: Layout
+    weights: Floats
+    mask: Bools
+    scaling: Scaling  # of the inputs, then the outputs
+    n_nodes: int
+    fixed_terms: tuple[FixedTerm, ...] = ()
+    sample_time: float | None = None
+
+    @property
+    def n_parameters(self) -> int:
+        """The weights that are switched on and reach an output, the output biases included."""
+        return int(self.layout.live(self.mask).sum())
+
+    @property
+    def max_lag(self) -> int:
+        """How many rows a prediction looks back, and so the shortest warm-up."""
+        return max((term.lag for term in (*self.regressors, *self.fixed_terms)), default=0)
+
+    @property
+    def product_slopes(self) -> Floats:
+        """`Scaling.product_slopes` for each regressor; empty if there is no product unit."""
+        return self.scaling.slopes_for(self.layout, self.regressors)
+
+    def pruned(self) -> Model:
+        """The same model without the units that are off and the regressors that none reads."""
+        on, connections = self.layout.switches(self.mask)
+        used = connections[on].any(axis=0)
+        activations = tuple(np.array(self.layout.activations, dtype=object)[on])
+        layout = Layout(int(used.sum()), self.layout.n_outputs, activations)
+        weights, mask = np.zeros(layout.n_weights), np.ones(layout.n_switches, dtype=np.bool_)
+        old = self.layout.split(np.where(self.layout.live(self.mask), self.weights, 0.0))
+        kept = (old.bias, old.inputs[on][:, used], old.biases[on], old.gains[on])
+        for part, values in zip(layout.split(weights), kept, strict=True):
+            part[...] = values
+        layout.switches(mask).connections[...] = connections[on][:, used]
+        regressors = tuple(each for each, read in zip(self.regressors, used, strict=True) if read)
+        return replace(self, regressors=regressors, layout=layout, weights=weights, mask=mask)
+
+    def predict(self, inputs: Any, outputs: Any = None, steps: int = 1) -> Floats:
+        """One row for each row of inputs; a flat array if there is one output.
+
+        A dynamic model also takes the measured outputs, and predicts each row from those that
+        lie `steps` rows back or more. A row that needs a missing value, or one from before the
+        record, is NaN.
+        """
+        if self.dynamic:
+            require(
+                outputs is not None,
+                "A dynamic model predicts from past outputs. Pass the measured ones too, or "
+                "call simulate(inputs, first_outputs).",
+            )
+            require(steps >= 1, f"steps must be at least 1, not {steps}.")
+            measured = as_columns(outputs, self.output_names, "outputs")
+            inputs = as_columns(
+                len(measured) if inputs is None else inputs, self.input_names, "inputs"
+            )
+            require(
+                len(inputs) == len(measured),
+                f"There are {len(inputs)} rows of inputs and {len(measured)} of outputs. "
+                "Pass as many of each.",
+            )
+        else:
+            inputs = as_columns(inputs, self.input_names, "inputs")
+            measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
+        predicted = np.empty(measured.shape)
+        back = self.max_lag + steps - 1
+        size = max(back, _VALUES_AT_ONCE // max(steps, len(self.regressors)))
+        for first in range(0, len(inputs), size):
+            window = slice(max(0, first - back), first + size)
+            ahead = self._ahead(inputs[window], measured[window], steps)
+            predicted[first : first + size] = ahead[first - window.start :]
+        return predicted[:, 0] if predicted.shape[1] == 1 else predicted
+
+    def simulate(self, inputs: Any, first_outputs: Any) -> Floats:
+        """Run free: one row for each row of inputs, of which the first repeat `first_outputs`.
+
+        For a model with no inputs, `inputs` is the number of rows.
+        """
+        require(self.dynamic, "A static model has nothing to simulate. Call predict(inputs).")
+        inputs = as_columns(inputs, self.input_names, "inputs")
+        start = as_columns(first_outputs, self.output_names, "first outputs")
+        warmup = len(start)
+        require(
+            self.max_lag <= warmup <= len(inputs),
+            f"A free run starts from at least {self.max_lag} measured outputs, and from no more "
+            f"than its {len(inputs)} rows, but {warmup} were given.",
+        )
+        outputs = np.zeros((len(inputs), start.shape[1]))
+        outputs[:warmup] = start
+        signals, fixed = self._standardised(inputs, outputs)
+        for term in (*self.regressors, *(Regressor(t.input, t.lag) for t in self.fixed_terms)):
+            needed = np.isfinite(signals[warmup - term.lag : len(signals) - term.lag, term.signal])
+            if not needed.all():
+                name = (self.input_names + self.output_names)[term.signal]
+                raise NeuroevoError(
+                    f"{name!r} has no value in row {warmup - term.lag + needed.argmin()} (from 0), "
+                    "and a free run cannot cross a gap. Simulate each side of it separately."
+                )
+        rows = np.arange(warmup, len(inputs))
+        outputs[warmup:] = self._run(signals, fixed, rows, rows == warmup)
+        return outputs[:, 0] if outputs.shape[1] == 1 and np.ndim(first_outputs) < 2 else outputs
+
+    def save(self, path: str | Path) -> None:
+        """Write `model.json`, atomically."""
+        model_file.write(vars(self), Path(path))
+
+    def _standardised(self, inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
+        """All signals, and the fixed terms, on the network's scale."""
+        signals = self.scaling.apply(np.hstack([inputs, outputs]))
+        fixed = fixed_part(inputs, self.fixed_terms, outputs.shape[1])
+        return signals, fixed / self.scaling.scale[inputs.shape[1] :]
+
+    def _in_units(self, outputs: Floats) -> Floats:
+        own = slice(len(self.input_names), None)
+        with np.errstate(over="ignore"):  # a run that diverges ends at infinity
+            return outputs * self.scaling.scale[own] + self.scaling.centre[own]
+
+    def _run(self, signals: Floats, fixed: Floats, rows: Any, restarts: Any) -> Floats:
+        wiring = wire(signals, fixed, self.regressors, self.product_slopes, np.float64)
+        steps = Steps(rows, restarts, np.zeros(len(rows), dtype=np.bool_))
+        return self._in_units(trajectory(self.layout, self.weights, self.mask, wiring, steps))
+
+    def _ahead(self, inputs: Floats, measured: Floats, steps: int) -> Floats:
+        signals, fixed = self._standardised(inputs, measured)
+        if steps == 1:
+            x = lagged(signals, self.regressors)
+            y = row_outputs(self.layout, self.weights, self.mask, x, self.product_slopes)
+            return self._in_units(y + fixed)
+        # A short free run ends at each row.
+        starts = np.arange(self.max_lag, len(inputs) - steps + 1)
+        rows = (starts[:, None] + np.arange(steps)).ravel()
+        runs = self._run(signals, fixed, rows, np.arange(len(rows)) % steps == 0)
+        predicted = np.full(measured.shape, np.nan)
+        predicted[starts + steps - 1] = runs[steps - 1 :: steps]
+        return predicted
+
+
+def load(path: str | Path) -> Model:
+    """Read a `model.json`. The file holds data only, so loading it runs no code."""
+    return Model(**model_file.read(Path(path)))
+
+
+def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
+    """Rows x names. A DataFrame that has all the names is matched by them, else by position."""
+    if not names and isinstance(values, int | np.integer):
+        return np.empty((values, 0))
+    columns = list(getattr(values, "columns", ()))
+    if columns and set(names) <= set(columns):
+        values = values[list(names)]
+    elif set(names) & set(columns):
+        missing = ", ".join(repr(name) for name in names if name not in columns)
+        raise NeuroevoError(f"The {what} lack the columns {missing}. Add or rename them.")
+    array = np.asarray(values, dtype=np.float64)
+    if array.ndim == 1 and len(names) == 1:
+        array = array[:, None]
+    require(
+        array.ndim == 2 and array.shape[1] == len(names),
+        f"The {what} must be rows x {len(names)} ({', '.join(names)}), not of shape {array.shape}.",
+    )
+    return array

@@ -1,0 +1,155 @@
+"""The format of `model.json`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.files import write_atomically
+from neuroevo.limits import MAX_LAG
+from neuroevo.network.layout import Layout
+from neuroevo.network.terms import FixedTerm, Regressor, Scaling
+
+FORMAT = "neuroevo-model"
+VERSION = 1
+
+
+def write(model: dict[str, Any], path: Path) -> None:
+    """Write a model's fields."""
+    layout: Layout = model["layout"]
+    weights, switches = layout.split(model["weights"]), layout.switches(model["mask"])
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "inputs": model["input_names"],
+        "outputs": model["output_names"],
+        "dynamic": model["dynamic"],
+        "sample_time": model["sample_time"],
+        "n_nodes": model["n_nodes"],
+        "scaling": {name: values.tolist() for name, values in vars(model["scaling"]).items()},
+        "regressors": [regressor._asdict() for regressor in model["regressors"]],
+        "fixed_terms": [term._asdict() for term in model["fixed_terms"]],
+        "bias": weights.bias.tolist(),
+        "units": [
+            {
+                "activation": activation,
+                "on": bool(switches.units[unit]),
+                "connected": switches.connections[unit].tolist(),
+                "weights": weights.inputs[unit].tolist(),
+                "biases": weights.biases[unit].tolist(),
+                "gains": weights.gains[unit].tolist(),
+            }
+            for unit, activation in enumerate(layout.activations)
+        ],
+    }
+    write_atomically(path, json.dumps(document, indent=1, allow_nan=False).encode())
+
+
+def read(path: Path) -> dict[str, Any]:
+    """Read a model's fields. Kernels trust their indices, so all of them are checked here."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise NeuroevoError(
+            f"Cannot read the model {path}: {error.strerror}. Check its path."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, error) from error
+    require(
+        isinstance(document, dict) and document.get("format") == FORMAT,
+        f"{path} is not a neuroevo model. Give the model.json of a run.",
+    )
+    version = document.get("version")
+    require(
+        not isinstance(version, int) or version <= VERSION,
+        f"{path} has model format {version}, and this neuroevo reads up to {VERSION}. Upgrade it.",
+    )
+    try:
+        require(version == VERSION, "it has no valid version")
+        return _fields(document)
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> NeuroevoError:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+    return NeuroevoError(f"The model {path} is damaged: {cause}. Restore it or fit it again.")
+
+
+def _numbers(values: Any, count: int, what: str) -> Any:
+    array = np.array(values, dtype=np.float64)
+    require(array.shape == (count,) and np.isfinite(array).all(), f"{what} needs {count} numbers")
+    return array
+
+
+def _index(value: Any, lowest: int, highest: int, what: str) -> int:
+    require(type(value) is int and lowest <= value <= highest, f"{value!r} is not a valid {what}")
+    return int(value)
+
+
+def _names(values: Any) -> tuple[str, ...]:
+    require(
+        isinstance(values, list) and all(isinstance(v, str) for v in values), "names must be text"
+    )
+    return tuple(values)
+
+
+def _fields(document: dict[str, Any]) -> dict[str, Any]:
+    inputs, outputs = _names(document["inputs"]), _names(document["outputs"])
+    dynamic, sample_time = document["dynamic"], document["sample_time"]
+    require(outputs, "it has no output")
+    require(isinstance(dynamic, bool), "dynamic must be true or false")
+    n_inputs, n_signals, longest = len(inputs), len(inputs + outputs), MAX_LAG if dynamic else 0
+    regressors = []
+    for entry in document["regressors"]:
+        signal = _index(entry["signal"], 0, n_signals - 1, "signal")
+        regressors.append(
+            Regressor(signal, _index(entry["lag"], signal >= n_inputs, longest, "lag"))
+        )
+    fed_back = [regressor.signal >= n_inputs for regressor in regressors]
+    require(fed_back == sorted(fed_back), "lags of outputs must follow lags of inputs")
+    fixed_terms = tuple(
+        FixedTerm(
+            _index(entry["input"], 0, n_inputs - 1, "input"),
+            _index(entry["lag"], 0, longest, "lag"),
+            _index(entry["output"], 0, len(outputs) - 1, "output"),
+            float(_numbers([entry["gain"]], 1, "gain")[0]),
+        )
+        for entry in document["fixed_terms"]
+    )
+    stored = document["scaling"]
+    scaling = Scaling(**{name: _numbers(stored[name], n_signals, name) for name in stored})
+    require((scaling.scale > 0).all(), "scales must be positive")
+    units = document["units"]
+    layout = Layout(len(regressors), len(outputs), tuple(unit["activation"] for unit in units))
+    weights, mask = np.zeros(layout.n_weights), np.zeros(layout.n_switches, dtype=np.bool_)
+    parts, switches = layout.split(weights), layout.switches(mask)
+    parts.bias[...] = _numbers(document["bias"], len(outputs), "bias")
+    for number, unit in enumerate(units):
+        switches.units[number] = _numbers([unit["on"]], 1, "on")[0]
+        for part, key in (
+            (switches.connections, "connected"),
+            (parts.inputs, "weights"),
+            (parts.biases, "biases"),
+            (parts.gains, "gains"),
+        ):
+            part[number] = _numbers(unit[key], part.shape[1], f"{key} of unit {number}")
+    return {
+        "input_names": inputs,
+        "output_names": outputs,
+        "dynamic": dynamic,
+        "regressors": tuple(regressors),
+        "layout": layout,
+        "weights": weights,
+        "mask": mask,
+        "scaling": scaling,
+        "n_nodes": _index(document["n_nodes"], 0, len(units), "n_nodes"),
+        "fixed_terms": fixed_terms,
+        "sample_time": None
+        if sample_time is None
+        else float(_numbers([sample_time], 1, "sample_time")[0]),
+    }

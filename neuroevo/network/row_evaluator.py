@@ -1,0 +1,84 @@
+"""Networks on independent rows: a table, or a series one step ahead."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo.arrays import Bools, Floats, Ints
+from neuroevo.network.evaluator import BLOCK_VALUES, Evaluator, count_parts, shape_arguments
+from neuroevo.network.kernels import rows
+from neuroevo.network.kernels.vectors import aligned_zeros, lanes
+from neuroevo.network.layout import Layout
+
+
+def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:
+    """Tiles that hold only padding."""
+    n_lanes = lanes(dtype)
+    tiles: Floats = aligned_zeros(
+        (-(-n_rows // n_lanes), n_features + n_outputs + 1, n_lanes), dtype
+    )
+    return tiles
+
+
+def to_tiles(x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> Floats:
+    """Rows of inputs and targets as the row kernels take them."""
+    (n_rows, n_inputs), n_outputs = x.shape, y.shape[1]
+    tiles = empty_tiles(n_rows, n_inputs + len(product_slopes), n_outputs, dtype)
+    n_lanes = tiles.shape[2]
+    whole, rest = divmod(n_rows, n_lanes)
+    by_row = tiles.transpose(0, 2, 1)
+    places = (slice(n_inputs), slice(-1 - n_outputs, -1), slice(-1, None))
+    for place, values in zip(places, (x, y, np.ones((n_rows, 1))), strict=True):
+        by_row[:whole, :, place] = values[: whole * n_lanes].reshape(
+            whole, n_lanes, values.shape[1]
+        )
+        by_row[whole:, :rest, place] = values[whole * n_lanes :]
+    if len(product_slopes):
+        rows.fill_logarithms(tiles, product_slopes.astype(dtype))
+    return tiles
+
+
+def row_outputs(
+    layout: Layout, weights: Floats, mask: Bools, x: Floats, product_slopes: Floats
+) -> Floats:
+    """One network's outputs for each row of `x`, in float64."""
+    tiles = to_tiles(x, x[:, :0], product_slopes, np.float64)
+    y = np.empty((len(tiles), layout.n_outputs, tiles.shape[2]))
+    rows.outputs(weights[None], mask[None], *shape_arguments(layout), tiles, y)
+    return y.transpose(0, 2, 1).reshape(-1, layout.n_outputs)[: len(x)]
+
+
+class RowEvaluator(Evaluator[Floats]):
+    """`product_slopes` has one value an input, or none if no layout has a product unit."""
+
+    def __init__(self, x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> None:
+        self.dtype = np.dtype(dtype)
+        self.n_rows = self.n_scored = len(x)
+        self.parts = np.array_split(to_tiles(x, y, product_slopes, dtype), count_parts(len(x)))
+
+    def _squared_errors(
+        self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
+    ) -> None:
+        rows.squared_errors(weights, mask, *shape_arguments(layout), part, totals)
+
+    def _gradients(
+        self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
+    ) -> None:
+        rows.gradients(weights, mask, *shape_arguments(layout), part, totals)
+
+    def _gram(
+        self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Floats
+    ) -> Floats:
+        size, n_lanes = int(columns.max()) + 2, part.shape[2]
+        # An odd count keeps the block's rows out of each other's cache set.
+        count = max(256 // n_lanes, BLOCK_VALUES // (size * layout.n_outputs * n_lanes)) | 1
+        gram = np.zeros((size, size))
+        for first in range(0, len(part), count):
+            tiles = part[first : first + count]
+            block = np.empty((size, layout.n_outputs, len(tiles) * n_lanes))
+            rows.jacobian(weights, mask, *shape_arguments(layout), tiles, columns, block)
+            flat = block.reshape(size, -1)
+            gram += flat @ flat.T
+        return gram

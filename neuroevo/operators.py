@@ -1,0 +1,112 @@
+"""The five kinds of operator."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from neuroevo.errors import require
+from neuroevo.registry import Plugin
+
+if TYPE_CHECKING:
+    from neuroevo.population import Population
+    from neuroevo.search.loop import Search
+
+
+class Operator(Plugin, ABC):
+    """One stage of a generation.
+
+    Settings are dataclass fields. State lives in `field(init=False)` attributes, which
+    checkpoints carry. All randomness comes from `search.rng`.
+    """
+
+    min_population: ClassVar[int] = 1
+    # What the objective must offer: any of "gradient", "jacobian" and "mask".
+    needs: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        """Apply the method of this operator's kind."""
+
+    def check(self, search: Search) -> None:
+        """Refuse a search that this operator cannot serve. Called once, before any scoring."""
+        require(
+            len(search.parents) >= self.min_population,
+            f"{self.plugin_name} needs a population of at least {self.min_population}, "
+            f"not {len(search.parents)}. Raise algorithm.population.",
+        )
+        for need in self.needs:
+            require(
+                need in search.objective.offers,
+                f"{self.plugin_name} needs a {need}, which this problem does not have. "
+                "Choose an algorithm without it, such as de or pso.",
+            )
+
+    def observe(self, trials: Population, search: Search) -> None:
+        """See the scored trials of a generation, before they replace `search.parents`."""
+
+
+class Mutation(Operator):
+    """Changes weights."""
+
+    kind = "mutation"
+
+    @abstractmethod
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        """Return the changed offspring."""
+
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        return self.mutate(offspring, search)
+
+
+class Crossover(Operator):
+    """Mixes the weights of several candidates."""
+
+    kind = "crossover"
+
+    @abstractmethod
+    def cross(self, offspring: Population, search: Search) -> Population:
+        """Return the mixed offspring."""
+
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        return self.cross(offspring, search)
+
+
+class LocalSearch(Operator):
+    """Improves each candidate alone, with calls to `search.objective`."""
+
+    kind = "local_search"
+
+    @abstractmethod
+    def improve(self, offspring: Population, search: Search) -> Population:
+        """Return the improved offspring."""
+
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        return self.improve(offspring, search)
+
+
+class Selection(Operator):
+    """Chooses rows: the mates at the start of a generation, or the survivors at its end."""
+
+    kind = "selection"
+
+    @abstractmethod
+    def select(self, offspring: Population, search: Search) -> Population:
+        """Return rows of the scored offspring or of `search.parents`. There may be fewer."""
+
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        return self.select(offspring, search)
+
+
+class TopologyJump(Operator):
+    """Changes the switches of units and connections."""
+
+    kind = "topology_jump"
+    needs = ("mask",)
+
+    @abstractmethod
+    def jump(self, offspring: Population, search: Search) -> Population:
+        """Return the offspring with other masks."""
+
+    def __call__(self, offspring: Population, search: Search) -> Population:
+        return self.jump(offspring, search)

@@ -1,0 +1,1 @@
+"""Data, its lags and scaling, the objectives on it, and the built-in problems."""

@@ -1,0 +1,137 @@
+"""Measured data in its own units, as every problem hands it to a fit."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neuroevo.arrays import Floats, Ints
+from neuroevo.errors import require
+from neuroevo.limits import MAX_LAG
+from neuroevo.network.terms import FixedTerm
+from neuroevo.registry import Plugin
+from neuroevo.settings import check_range
+
+if TYPE_CHECKING:
+    from neuroevo.problems.function import FunctionTask
+
+# For each signal, the lags to use, or None to leave them to the algorithm.
+SignalLags = tuple[tuple[int, ...] | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Rows of a table, or evenly spaced samples. In a series, NaN marks a gap."""
+
+    inputs: Floats  # rows x inputs, float64
+    outputs: Floats  # rows x outputs, float64
+    name: str = ""
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def rows(self, which: slice | np.ndarray) -> Record:
+        """Some of the rows."""
+        return Record(self.inputs[which], self.outputs[which], self.name)
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """How a NARX model may look back: y(k) = f(u(k - input lags), y(k - output lags))."""
+
+    input_lags: SignalLags
+    output_lags: SignalLags
+    max_lag: int | None = None  # bounds the lags that are left open
+    warmup: int | None = None  # measured outputs that start a free run; they are not scored
+    steps_ahead: int | None = None  # also report the error of predicting this far
+    sample_time: float | None = None
+    fixed_terms: tuple[FixedTerm, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_range("max_lag", self.max_lag, 1, MAX_LAG)
+        check_range("warmup", self.warmup, 1)
+        check_range("steps_ahead", self.steps_ahead, 1)
+        require(self.sample_time is None or self.sample_time > 0, "sample_time must be positive.")
+        longest = self.longest_fixed_lag
+        require(
+            self.warmup is None or longest <= self.warmup,
+            f"A warm-up of {self.warmup} rows cannot start a model with a lag of {longest}. "
+            "Raise warmup or shorten the lags.",
+        )
+
+    @property
+    def longest_fixed_lag(self) -> int:
+        """The longest lag that the user asked for."""
+        lags = [lag for each in self.input_lags + self.output_lags for lag in each or ()]
+        return max(lags + [term.lag for term in self.fixed_terms], default=0)
+
+
+def signal_lags(given: object, count: int, setting: str, lowest: int) -> SignalLags:
+    """Read a lag setting for `count` signals, whose lags start at `lowest` or later.
+
+    None leaves all open, 3 means lags 1 to 3, [1, 4] those lags for every signal, and
+    [[1], [2, 5], None] gives each signal its own.
+    """
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    sequences = (list, tuple, range)
+    if isinstance(given, sequences) and any(e is None or isinstance(e, sequences) for e in given):
+        require(
+            len(given) == count,
+            f"{setting} has {len(given)} lists of lags for {count} signals. Give one list for "
+            "each signal, or a single flat list for all.",
+        )
+        return tuple(signal_lags(each, 1, setting, lowest)[0] for each in given)
+    if given is None:
+        return (None,) * count
+    lags = given if isinstance(given, sequences) else [given]
+    for lag in lags:
+        require(isinstance(lag, int | np.integer), f"{setting} takes whole numbers, not {lag!r}.")
+        check_range(setting, lag, lowest if lags is given else 0, MAX_LAG)
+    chosen = lags if lags is given else range(1, lags[0] + 1)
+    return (tuple(sorted({int(lag) for lag in chosen})),) * count
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Training and test data. A static dataset has no NaN."""
+
+    train: tuple[Record, ...]
+    test: tuple[Record, ...]  # only ever scored; may be empty
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    dynamics: Dynamics | None = None  # None for static regression
+    # Static only: a label for each training row. Rows of one label are never split.
+    groups: Ints | None = None
+    folds: int | None = None  # also report a cross-validated error over this many folds
+    notes: tuple[str, ...] = ()  # sentences for the summary, such as what was held out
+
+    def fingerprint(self) -> str:
+        """A hash of the numbers, of their division into records, and of the groups."""
+        digest = hashlib.sha256()
+        for role, records in (("train", self.train), ("test", self.test)):
+            for record in records:
+                for values in (record.inputs, record.outputs):
+                    digest.update(f"{role}{values.shape}".encode())
+                    digest.update(np.ascontiguousarray(values).reshape(-1).data)
+        if self.groups is not None:
+            digest.update(self.groups.astype(np.int64).data)
+        return digest.hexdigest()
+
+
+class Problem(Plugin, ABC):
+    """A named source of data, or of a function to minimise."""
+
+    kind = "problem"
+
+    @abstractmethod
+    def load(self) -> Dataset | FunctionTask:
+        """Read or make the problem. The result must not depend on the run's seed."""
+
+    def label(self) -> str:
+        """What results call this problem."""
+        return self.plugin_name

@@ -1,0 +1,1 @@
+"""Problems that minimise a function."""

@@ -1,0 +1,147 @@
+"""Training a network as something to minimise."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neuroevo.arrays import Bools, Floats
+from neuroevo.errors import require
+from neuroevo.limits import MAX_JACOBIAN_WEIGHTS, MAX_WEIGHTS, check_limit
+from neuroevo.network.evaluator import Evaluator
+from neuroevo.network.layout import Layout
+from neuroevo.network.model import Model
+from neuroevo.population import Population
+from neuroevo.problems.dataset import Dataset
+from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
+from neuroevo.problems.training_data import Design, TrainingData, free_run_steps
+from neuroevo.search.objective import (
+    GRADIENT_EVALUATIONS,
+    Box,
+    Counter,
+    NormalEquations,
+    Objective,
+    Task,
+    jacobian_evaluations,
+)
+
+
+class NetworkTask(Task):
+    """The training part of a dataset, with the settings for networks on it."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        network: NetworkSettings | None = None,
+        settings: ObjectiveSettings | None = None,
+    ) -> None:
+        self.data = TrainingData(dataset)
+        self.network = network or NetworkSettings()
+        self.settings = settings or ObjectiveSettings()
+        self.counter = Counter()
+        require(
+            self.settings.error == "one_step" or dataset.dynamics,
+            "objective.error=free_run needs a dynamic problem. Use problem=narx, or leave it out.",
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        """The default regressors, on all rows, with the configured error."""
+        regressors = self.data.default_regressors()
+        rows = self.data.complete_rows(regressors)
+        runs_free = self.settings.error == "free_run"
+        return Design(
+            regressors, free_run_steps(rows, self.settings.horizon) if runs_free else rows
+        )
+
+    def layout(self, nodes: int | None = None) -> Layout:
+        """The configured network, or one like it with another number of nodes."""
+        node, nodes = self.network.activations, self.network.nodes if nodes is None else nodes
+        check_limit("nodes", nodes, MAX_WEIGHTS, "Lower network.nodes.")
+        return Layout(len(self.design.regressors), self.data.n_outputs, node * nodes, len(node))
+
+    def objective(
+        self, layout: Layout | None = None, design: Design | None = None
+    ) -> NetworkObjective:
+        """The mean squared error of the standardised outputs."""
+        return NetworkObjective(self, layout or self.layout(), design or self.design)
+
+
+class NetworkObjective(Objective):
+    """The mean squared error of the standardised outputs, for one layout on one design."""
+
+    offers = frozenset({"gradient", "jacobian", "mask"})
+
+    def __init__(self, task: NetworkTask, layout: Layout, design: Design) -> None:
+        self.task, self.layout, self.design = task, layout, design
+        self.counter = task.counter
+        bound = task.network.bound
+        reach = np.full(layout.n_weights, bound if bound < np.inf else task.network.spread)
+        self.box = Box(-reach, reach, binding=bound < np.inf)
+        self._precision = task.settings.precision
+
+    def loss(self, weights: Floats, mask: Bools) -> Floats:
+        evaluator = self._evaluator(self._precision)
+        self.counter.evaluations += len(weights)
+        totals = evaluator.squared_errors(self.layout, *self._checked(weights, mask))
+        return totals / (evaluator.n_scored * self.layout.n_outputs)
+
+    def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
+        evaluator = self._evaluator(self._precision)
+        self.counter.evaluations += GRADIENT_EVALUATIONS * len(weights)
+        totals, gradients = evaluator.gradients(self.layout, *self._checked(weights, mask))
+        count = evaluator.n_scored * self.layout.n_outputs
+        return totals / count, gradients / count
+
+    def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
+        evaluator, live = self._evaluator("float64"), self.live(mask)
+        sizes = live.sum(axis=1).tolist()
+        remedy = "Use fewer nodes, inputs or lags, or local_search=backprop."
+        check_limit("weights for a Jacobian", max(sizes), MAX_JACOBIAN_WEIGHTS, remedy)
+        self.counter.evaluations += sum(map(jacobian_evaluations, sizes))
+        grams = evaluator.grams(self.layout, *self._checked(weights, mask), live)
+        for gram in grams:
+            gram /= evaluator.n_scored * self.layout.n_outputs
+        return [
+            NormalEquations(float(gram[-1, -1]), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
+            for gram, row in zip(grams, live, strict=True)
+        ]
+
+    def live(self, mask: Bools) -> Bools:
+        return self.layout.live(mask)
+
+    def error(self, fitness: float, mask: Bools) -> float:
+        return self.task.data.rmse(fitness)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Population:
+        network, shape = self.task.network, (size, self.layout.n_switches)
+        reach = min(network.spread, network.bound)
+        weights = rng.uniform(-reach, reach, (size, self.layout.n_weights))
+        sparse = network.density < 1
+        mask = rng.random(shape) < network.density if sparse else np.ones(shape, dtype=np.bool_)
+        return Population.unscored(weights, mask)
+
+    def solution(self, weights: Floats, mask: Bools) -> Model:
+        return self.task.data.model(self.design, self.layout, weights, mask)
+
+    def _evaluator(self, precision: str) -> Evaluator[Any]:
+        """Made at first use, and shared by the objectives of one design."""
+        with_products = "product" in self.layout.activations
+        if (precision, with_products) not in self.design.evaluators:
+            data = self.task.data
+            slopes = data.scaling.slopes_for(self.layout, self.design.regressors)
+            self.design.evaluators[precision, with_products] = data.evaluator(
+                self.design, slopes, precision
+            )
+        return self.design.evaluators[precision, with_products]
+
+    def _checked(self, weights: Floats, mask: Bools) -> tuple[Floats, Bools]:
+        """Kernels check no index, so a wrong shape must not reach them."""
+        expected = (len(weights), self.layout.n_weights), (len(weights), self.layout.n_switches)
+        if (weights.shape, mask.shape) != expected:
+            raise ValueError(
+                f"weights and mask must have shapes {expected}, not {weights.shape, mask.shape}"
+            )
+        return np.ascontiguousarray(weights, np.float64), np.ascontiguousarray(mask, np.bool_)

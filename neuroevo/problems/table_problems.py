@@ -1,0 +1,1 @@
+"""Problems made from the user's own files."""

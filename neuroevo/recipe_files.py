@@ -1,0 +1,61 @@
+"""Reading the recipes in `conf/` without Hydra, whose state is global and whose start is slow."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from importlib import resources
+from importlib.resources.abc import Traversable
+from typing import Any
+
+import yaml
+
+from neuroevo.discovery import config_packages
+from neuroevo.errors import unknown_name
+from neuroevo.registry import NONE, USE
+
+
+@functools.cache
+def options(group: str) -> dict[str, Traversable]:
+    """The YAML files of a config group, by option name."""
+    folders = (resources.files(package) / group for package in reversed(config_packages()))
+    files = (file for folder in folders if folder.is_dir() for file in folder.iterdir())
+    found = {file.name.removesuffix(".yaml"): file for file in files if file.name.endswith(".yaml")}
+    return dict(sorted(found.items()))
+
+
+@functools.cache
+def compose(algorithm: str) -> Mapping[str, Any]:
+    """The configuration that Hydra composes for `algorithm=...`. It is shared: never change it."""
+    root = _read(resources.files(config_packages()[0]) / "config.yaml")
+    entries = (entry for entry in root.pop("defaults") if isinstance(entry, dict))
+    empty = {group: {USE: NONE} for entry in entries for group, v in entry.items() if v == NONE}
+    return _with_recipe(root | empty | {"strategy": {USE: "single"}}, algorithm)
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with nested changes applied. A change to None is no change."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            result[key] = merged(result.get(key) or {}, value)
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def _with_recipe(config: dict[str, Any], name: str) -> dict[str, Any]:
+    if name not in options("algorithm"):
+        raise unknown_name("algorithm", name, list(options("algorithm")))
+    recipe = _read(options("algorithm")[name])
+    for entry in recipe.pop("defaults", []):
+        if isinstance(entry, dict):
+            config = config | {key.removeprefix("override /"): {USE: v} for key, v in entry.items()}
+        elif entry != "_self_":
+            config = _with_recipe(config, entry)
+    return merged(config, recipe)
+
+
+def _read(file: Traversable) -> dict[str, Any]:
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return dict(yaml.load(file.read_bytes(), loader))

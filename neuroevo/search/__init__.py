@@ -1,0 +1,1 @@
+"""The generation loop, budgets and strategies. Nothing here knows a network or an algorithm."""

@@ -1,0 +1,84 @@
+"""When a run stops."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from neuroevo.errors import require
+from neuroevo.search.objective import Counter
+from neuroevo.settings import check_range
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Limits on a run. The first one reached stops it."""
+
+    generations: int | None = None
+    evaluations: int | None = None
+    seconds: float | None = None
+    # The training RMSE in the data's units, or a function's value.
+    target: float | None = None
+
+    def __post_init__(self) -> None:
+        check_range("generations", self.generations, 0)
+        check_range("evaluations", self.evaluations, 1)
+        check_range("seconds", self.seconds, 0)
+        require(self.target is None or not math.isnan(self.target), "target must be a number.")
+
+
+@dataclass
+class Meter:
+    """How much of a budget is spent. All searches of a run share one."""
+
+    budget: Budget
+    counter: Counter
+    generations: int = 0
+    _started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent, which does not run on between a checkpoint and its resumption."""
+        return time.perf_counter() - self._started
+
+    @property
+    def evaluations_left(self) -> float:
+        """Evaluations that may still be spent."""
+        limit = self.budget.evaluations
+        return math.inf if limit is None else max(0, limit - self.counter.evaluations)
+
+    def affords(self, evaluations: int) -> bool:
+        """Whether that many more evaluations fit and there is time left."""
+        limit = self.budget.seconds
+        return evaluations <= self.evaluations_left and (limit is None or self.seconds < limit)
+
+    def shares(self) -> dict[str, float]:
+        """The share spent of each limit that is set."""
+        budget = self.budget
+        pairs = (
+            ("generations", self.generations, budget.generations),
+            ("evaluations", self.counter.evaluations, budget.evaluations),
+            ("seconds", self.seconds, budget.seconds),
+        )
+        return {
+            name: spent / limit if limit else 1.0
+            for name, spent, limit in pairs
+            if limit is not None
+        }
+
+    def stop_reason(self, error: float) -> str | None:
+        """The name of a limit that is reached, given the best error so far."""
+        if self.budget.target is not None and error <= self.budget.target:
+            return "target"
+        for name, share in self.shares().items():
+            if share >= 1:
+                return name
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_started": self.seconds}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _started=time.perf_counter() - state["_started"])

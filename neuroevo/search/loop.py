@@ -1,0 +1,160 @@
+"""The generation loop, which every algorithm shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo.arrays import Floats
+from neuroevo.errors import NeuroevoError
+from neuroevo.operators import Operator, Selection
+from neuroevo.population import Population
+from neuroevo.search.bounds import BOUND_HANDLING
+from neuroevo.search.budget import Meter
+from neuroevo.search.objective import Objective
+from neuroevo.settings import check_range
+
+# The slot whose operator turns trials into the next parents.
+SURVIVORS = "selection"
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """When a slot's operator acts, and on which rows."""
+
+    every: int = 1  # generations
+    best: int | None = None  # only this many of the best rows
+    times: int = 1  # applications in a row
+
+    def __post_init__(self) -> None:
+        check_range("every", self.every, 1)
+        check_range("best", self.best, 1)
+        check_range("times", self.times, 1)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place in the generation, and the operator that fills it."""
+
+    name: str
+    operator: Operator
+    schedule: Schedule = Schedule()
+
+
+class Search:
+    """One population on one objective. Operators read its attributes and change none."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        slots: Sequence[Slot],
+        parents: Population,
+        rng: np.random.Generator,
+        meter: Meter,
+        bound_handling: str = "clip",
+    ) -> None:
+        self.objective = objective
+        self.slots = tuple(slots)
+        self.rng = rng
+        self.meter = meter
+        self.bound_handling = bound_handling
+        self.generation = 0  # generations completed
+        self.parents = parents
+        for slot in self.slots:
+            slot.operator.check(self)
+        first = parents.take([0])
+        # One row: the best candidate ever scored.
+        self.best = Population(self.repair(first.weights), first.mask, np.array([np.inf]))
+        self.parents = self.score(parents)
+        # The last generation's trials, as scored before the survivors were chosen.
+        self.offspring = self.parents
+
+    @property
+    def progress(self) -> float:
+        """The share of the run's budget that is spent, from 0 to 1."""
+        return min(1.0, max(self.meter.shares().values(), default=0.0))
+
+    @property
+    def error(self) -> float:
+        """The best candidate's error in the user's terms."""
+        return self.objective.error(float(self.best.fitness[0]), self.best.mask[0])
+
+    def affords(self, evaluations: int) -> bool:
+        """Whether the budget has room for that many more evaluations."""
+        return self.meter.affords(evaluations)
+
+    def repair(self, weights: Floats) -> Floats:
+        """The weights, brought within the bounds if there are any."""
+        box = self.objective.box
+        if not box.binding:
+            return weights
+        return BOUND_HANDLING[self.bound_handling](weights, box, self.rng)
+
+    def score(self, population: Population) -> Population:
+        """Bound and score the unscored rows, and note the best.
+
+        A loss that is not finite becomes infinity, and so does a row that the budget's
+        evaluations no longer cover.
+        """
+        rows = np.isnan(population.fitness).nonzero()[0]
+        if len(rows) == len(population):
+            population = self._scored(population)
+        elif len(rows):
+            population = population.with_rows(rows, self._scored(population.take(rows)))
+        leader = int(population.fitness.argmin())
+        if population.fitness[leader] < self.best.fitness[0]:
+            self.best = population.take([leader])
+        return population
+
+    def step(self) -> None:
+        """Run one generation."""
+        offspring = self.parents
+        selected = False
+        for slot in self.slots:
+            if (self.generation + 1) % slot.schedule.every:
+                continue
+            if slot.name == SURVIVORS:
+                offspring, selected = self._observed(offspring), True
+            offspring = self._apply(slot, offspring)
+        self.parents = self.score(offspring) if selected else self._observed(offspring)
+        self.generation += 1
+
+    def _scored(self, population: Population) -> Population:
+        weights, mask = self.repair(population.weights), population.mask
+        covered = int(min(len(population), self.meter.evaluations_left))
+        fitness = np.empty(len(population))
+        fitness[covered:] = np.inf
+        if covered:
+            fitness[:covered] = self.objective.loss(weights[:covered], mask[:covered])
+        fitness[~np.isfinite(fitness)] = np.inf
+        return Population(weights, mask, fitness)
+
+    def _observed(self, offspring: Population) -> Population:
+        trials = self.score(offspring)
+        for slot in self.slots:
+            slot.operator.observe(trials, self)
+        self.offspring = trials
+        return trials
+
+    def _apply(self, slot: Slot, offspring: Population) -> Population:
+        if slot.schedule.best is None:
+            return self._operate(slot, offspring)
+        offspring = self.score(offspring)
+        rows = offspring.ranking()[: slot.schedule.best]
+        return offspring.with_rows(rows, self._operate(slot, offspring.take(rows)))
+
+    def _operate(self, slot: Slot, offspring: Population) -> Population:
+        operator = slot.operator
+        for _ in range(slot.schedule.times):
+            # The survivors' slot has just been scored.
+            if isinstance(operator, Selection) and offspring is not self.offspring:
+                offspring = self.score(offspring)
+            offspring = operator(offspring, self)
+            if not isinstance(offspring, Population) or not len(offspring):
+                raise NeuroevoError(
+                    f"{operator.plugin_name} returned no candidates. It must return a "
+                    "Population, such as offspring.with_weights(...)."
+                )
+        return offspring

@@ -1,0 +1,58 @@
+"""A checked algorithm: which operators, in which order, on which budget."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neuroevo.errors import unknown_name
+from neuroevo.search.bounds import BOUND_HANDLING
+from neuroevo.search.budget import Budget
+from neuroevo.search.loop import Slot
+from neuroevo.search.strategy import Strategy
+from neuroevo.settings import check_range, settings_of
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The operators and strategy here are patterns, never run: each search gets copies."""
+
+    name: str
+    label: str  # the name and what was swapped, such as pso[mutation=cauchy]
+    population: int
+    bound_handling: str
+    slots: tuple[Slot, ...]
+    strategy: Strategy
+    budget: Budget
+
+    def __post_init__(self) -> None:
+        check_range("population", self.population, 1)
+        if self.bound_handling not in BOUND_HANDLING:
+            raise unknown_name("bound_handling", self.bound_handling, list(BOUND_HANDLING))
+
+    def new_slots(self) -> list[Slot]:
+        """The slots, with operators that have no history."""
+        return [replace(slot, operator=copy.deepcopy(slot.operator)) for slot in self.slots]
+
+    def new_strategy(self) -> Strategy:
+        """The strategy, not yet started."""
+        return copy.deepcopy(self.strategy)
+
+    def describe(self) -> dict[str, Any]:
+        """Every setting as built, defaults included, as nested plain data."""
+        plugins = {slot.name: slot.operator for slot in self.slots} | {"strategy": self.strategy}
+        return {
+            "algorithm": {
+                "name": self.name,
+                "population": self.population,
+                "bound_handling": self.bound_handling,
+                "order": [slot.name for slot in self.slots],
+                "slots": {slot.name: settings_of(slot.schedule) for slot in self.slots},
+            },
+            "budget": settings_of(self.budget),
+            **{
+                name: {"use": plugin.plugin_name, **settings_of(plugin)}
+                for name, plugin in plugins.items()
+            },
+        }

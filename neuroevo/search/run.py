@@ -1,0 +1,97 @@
+"""One run: a strategy stepped on one budget, from one seed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.limits import MAX_CELLS, check_limit
+from neuroevo.population import Population
+from neuroevo.search.budget import Meter
+from neuroevo.search.loop import Search, Slot
+from neuroevo.search.objective import Objective, Task
+from neuroevo.search.recipe import Recipe
+
+
+class CurvePoint(NamedTuple):
+    """The state of a run after a generation. Generation 0 is the first population."""
+
+    generation: int
+    evaluations: int
+    seconds: float
+    error: float
+
+
+# Called after every generation. The run may be pickled then: that is a checkpoint.
+Listener = Callable[["Run"], None]
+
+
+class Run:
+    """All the state of a run. Unpickled, it continues to the same result."""
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int | None) -> None:
+        self.task = task
+        self.recipe = recipe
+        self.strategy = recipe.new_strategy()
+        self.meter = Meter(recipe.budget, task.counter)
+        self.curve: list[CurvePoint] = []
+        self._seeds = np.random.SeedSequence(seed)
+
+    @property
+    def progress(self) -> float:
+        """The share of the run that is done, from 0 to 1."""
+        return min(1.0, max([self.strategy.progress(), *self.meter.shares().values()]))
+
+    def spawn_rng(self) -> np.random.Generator:
+        """A new generator, independent of all earlier ones."""
+        return np.random.Generator(np.random.SFC64(self._seeds.spawn(1)[0]))
+
+    def search(
+        self,
+        objective: Objective,
+        parents: Population | None = None,
+        slots: Sequence[Slot] | None = None,
+    ) -> Search:
+        """A new search, by default of random candidates under fresh operators of the recipe."""
+        rng = self.spawn_rng()
+        if parents is None:
+            cells = self.recipe.population * len(objective.box.lower)
+            check_limit("weights in the population", cells, MAX_CELLS, "Make it smaller.")
+            parents = objective.sample(self.recipe.population, rng)
+        slots = self.recipe.new_slots() if slots is None else slots
+        return Search(objective, slots, parents, rng, self.meter, self.recipe.bound_handling)
+
+    def advance(self, listeners: Sequence[Listener] = ()) -> str:
+        """Step the strategy until the run stops, and return the reason."""
+        if not self.curve:
+            self.strategy.start(self)
+            self._report(listeners)
+        while not (reason := self._stop_reason()):
+            self.strategy.step(self)
+            self.meter.generations += 1
+            self._report(listeners)
+        return reason
+
+    def _stop_reason(self) -> str | None:
+        reason = self.meter.stop_reason(self.curve[-1].error) or self.strategy.stop_reason()
+        return reason or ("stalled" if self._stalled() else None)
+
+    def _stalled(self) -> bool:
+        """Whether a run that waits for its evaluations to be spent no longer spends any."""
+        patience = 1000
+        return (
+            self.recipe.budget.generations is None
+            and len(self.curve) > patience
+            and self.curve[-1].evaluations == self.curve[-patience].evaluations
+        )
+
+    def _report(self, listeners: Sequence[Listener]) -> None:
+        meter = self.meter
+        evaluations = meter.counter.evaluations
+        self.curve.append(
+            CurvePoint(meter.generations, evaluations, meter.seconds, self.strategy.error())
+        )
+        for listener in listeners:
+            listener(self)

@@ -1,0 +1,81 @@
+"""From plain mappings to dataclasses and back, with errors that name the setting."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import numbers
+import types
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from neuroevo.errors import NeuroevoError, require, unknown_name
+
+T = TypeVar("T")
+
+_SCALARS: dict[object, tuple[type, str]] = {
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    bool: (bool, "true or false"),
+    str: (str, "text"),
+}
+
+
+@functools.cache
+def setting_types(cls: type) -> dict[str, Any]:
+    """The type of each setting of a dataclass. State (`init=False`) is not a setting."""
+    names = [field.name for field in dataclasses.fields(cls) if field.init]
+    hints = typing.get_type_hints(cls)
+    return {name: hints[name] for name in names}
+
+
+def settings_of(instance: object) -> dict[str, Any]:
+    """The settings that an instance was built with, defaults included."""
+    return {name: getattr(instance, name) for name in setting_types(type(instance))}
+
+
+def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
+    """Build a dataclass. `owner` is what messages call it."""
+    hints = setting_types(cls)
+    values = {}
+    for key, value in settings.items():
+        if key not in hints:
+            raise unknown_name(f"setting of {owner}", key, list(hints))
+        values[key] = _checked(value, hints[key], f"{owner}.{key}")
+    for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+        optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
+        require(
+            optional or not field.init or field.name in values,
+            f"{owner} has no value for {field.name}. Set it.",
+        )
+    try:
+        return cls(**values)
+    except ValueError as error:
+        raise NeuroevoError(f"{owner}: {error}") from error
+
+
+def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """Refuse a setting outside [low, high]. None, which means unset, passes."""
+    allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+    require(value is None or low <= value <= high, f"{name} must be {allowed}, not {value}.")
+
+
+def _checked(value: Any, hint: Any, name: str) -> Any:
+    """Check and convert plain scalar settings. A dataclass checks richer ones itself."""
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    options = set(typing.get_args(hint)) if is_union else {hint}
+    if value is None and type(None) in options:
+        return None
+    scalar, *others = options - {type(None)}
+    if others or scalar not in _SCALARS:
+        return value
+    if scalar is int and isinstance(value, float) and value.is_integer():
+        value = int(value)  # as in evaluations=1e5
+    accepted, description = _SCALARS[scalar]
+    require(
+        isinstance(value, accepted) and (scalar is bool or not isinstance(value, bool)),
+        f"{name} must be {description}, not {value!r}.",
+    )
+    return scalar(value)

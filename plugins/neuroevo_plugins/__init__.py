@@ -1,0 +1,1 @@
+"""The built-in operators and strategies. They use only the public names of `neuroevo`."""

@@ -1,0 +1,124 @@
+"""Levenberg-Marquardt as a local search, with Nielsen's rule for the damping."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from neuroevo import (
+    Floats,
+    LocalSearch,
+    NormalEquations,
+    Population,
+    Search,
+    check_range,
+    jacobian_evaluations,
+    parallel_map,
+    register,
+    require,
+)
+
+# A row has converged when this many ever more damped steps in a row fail.
+ATTEMPTS = 8
+# Rows step together, which shares the kernels' lanes and threads, while their matrices fit in this.
+MATRIX_VALUES = 8_000_000
+
+
+def damped_step(equations: NormalEquations, damping: float) -> Floats:
+    """The step that minimises the damped model, or zeros if rounding leaves it without a minimum."""
+    matrix = equations.curvature.copy()
+    matrix.ravel()[:: len(matrix) + 1] += damping
+    try:
+        lower = np.linalg.cholesky(matrix)  # unlike SciPy's, it lets other threads run
+    except np.linalg.LinAlgError:
+        return np.zeros(len(matrix))
+    step: Floats = lapack.dpotrs(lower.T, -equations.slope)[0]
+    return step
+
+
+@register("levenberg_marquardt")
+@dataclass
+class LevenbergMarquardt(LocalSearch):
+    """Damped Gauss-Newton steps on the live weights."""
+
+    needs: ClassVar[tuple[str, ...]] = ("jacobian",)
+
+    steps: int = 5
+    damping: float = 1e-2  # of the first step, relative to the mean curvature
+    # A row stops once a step lowers its loss by less than this share.
+    tolerance: float = 1e-9
+    # A row that comes back unchanged goes on with the damping that it had reached.
+    reached: dict[bytes, float] = field(init=False, repr=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_range("steps", self.steps, 1)
+        require(self.damping > 0, f"damping must be positive, not {self.damping}.")
+        check_range("tolerance", self.tolerance, 0, 1)
+
+    def improve(self, offspring: Population, search: Search) -> Population:
+        weights = search.repair(offspring.weights).copy()
+        damping = np.array([self.reached.get(row.tobytes(), np.nan) for row in weights])
+        sizes = search.objective.live(offspring.mask).sum(axis=1)
+        batch = max(1, MATRIX_VALUES // int(sizes.max()) ** 2)
+        for first in range(0, len(weights), batch):
+            rows = list(range(first, min(first + batch, len(weights))))
+            for _ in range(self.steps):
+                # One more evaluation a row is kept back for the search to score the result.
+                cost = sum(jacobian_evaluations(int(sizes[row])) + 1 for row in rows)
+                if not rows or not search.affords(cost + len(weights)):
+                    break
+                rows = self._step(rows, weights, damping, offspring, search)
+        self.reached = {
+            row.tobytes(): value for row, value in zip(weights, damping.tolist(), strict=True)
+        }
+        return offspring.with_weights(weights)
+
+    def _step(
+        self,
+        rows: list[int],
+        weights: Floats,
+        damping: Floats,
+        offspring: Population,
+        search: Search,
+    ) -> list[int]:
+        """Move these rows of `weights` once, in place. Returns those that may gain from more."""
+        found = search.objective.normal_equations(weights[rows], offspring.mask[rows])
+        waiting = {}
+        for row, equations in zip(rows, found, strict=True):
+            typical = equations.curvature.trace() / len(equations.live)
+            if np.isfinite(typical + equations.loss):
+                waiting[row] = equations
+                known = not np.isnan(damping[row])
+                damping[row] = (
+                    np.clip(damping[row], 1e-18 * typical, typical)
+                    if known
+                    else self.damping * typical
+                )
+        gaining = []
+        for attempt in range(ATTEMPTS):
+            if not waiting or not search.affords(len(waiting) + len(weights)):
+                break
+            rows = list(waiting)
+            seconds = sum(len(each.live) ** 3 for each in waiting.values()) * 2e-11
+            steps = parallel_map(lambda row: damped_step(waiting[row], damping[row]), rows, seconds)
+            trials = weights[rows]
+            for trial, row, step in zip(trials, rows, steps, strict=True):
+                trial[waiting[row].live] += step
+            trials = search.repair(trials)
+            losses = search.objective.loss(trials, offspring.mask[rows])
+            for row, step, trial, loss in zip(rows, steps, trials, losses.tolist(), strict=True):
+                equations = waiting[row]
+                gain, expected = (
+                    equations.loss - loss,
+                    step @ (damping[row] * step - equations.slope),
+                )
+                if gain > 0 and expected > 0:
+                    weights[row] = trial
+                    damping[row] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)
+                    del waiting[row]
+                    if gain > self.tolerance * loss:
+                        gaining.append(row)
+                else:
+                    damping[row] *= 2 ** (attempt + 1)
+        return sorted(gaining)

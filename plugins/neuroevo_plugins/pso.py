@@ -1,0 +1,99 @@
+"""Particle swarm optimisation (Kennedy and Eberhart, 1995) as a mutation.
+
+Under greedy selection the parents are the personal bests, and the last generation's offspring
+are the particles' positions.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from neuroevo import (
+    Floats,
+    Ints,
+    Mutation,
+    Population,
+    Search,
+    check_range,
+    compiled,
+    register,
+    require,
+)
+
+
+@compiled
+def fly(
+    positions: Floats,
+    velocities: Floats,
+    bests: Floats,
+    leaders: Ints,
+    draws: Floats,
+    pulls: tuple[float, float, float],
+    limits: Floats,
+) -> Floats:
+    """Update the velocities in place and return the new positions."""
+    inertia, cognitive, social = pulls
+    moved = np.empty_like(positions)
+    for row in range(len(positions)):
+        leader = bests[leaders[row]]
+        for i in range(len(limits)):
+            here = positions[row, i]
+            velocity = (
+                inertia * velocities[row, i]
+                + cognitive * draws[0, row, i] * (bests[row, i] - here)
+                + social * draws[1, row, i] * (leader[i] - here)
+            )
+            velocity = min(max(velocity, -limits[i]), limits[i])
+            velocities[row, i], moved[row, i] = velocity, here + velocity
+    return moved
+
+
+@register("pso")
+@dataclass
+class ParticleSwarm(Mutation):
+    """Move each particle towards its own best and its neighbourhood's (global or ring)."""
+
+    inertia: float = 0.7298
+    cognitive: float = 1.49618
+    social: float = 1.49618
+    neighbourhood: str = "global"
+    # The largest move of a weight in one generation, as a share of its range.
+    velocity_limit: float = 0.2
+    velocities: Floats = field(init=False, repr=False, default_factory=lambda: np.empty((0, 0)))
+
+    def __post_init__(self) -> None:
+        check_range("inertia", self.inertia, 0, 1.5)
+        check_range("cognitive", self.cognitive, 0, 5)
+        check_range("social", self.social, 0, 5)
+        require(
+            self.velocity_limit > 0, f"velocity_limit must be positive, not {self.velocity_limit}."
+        )
+        require(
+            self.neighbourhood in ("global", "ring"),
+            f"neighbourhood must be global or ring, not {self.neighbourhood!r}.",
+        )
+
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        # Where a selection or a schedule has dropped rows, the particles restart from their bests.
+        particles = search.offspring if len(search.offspring) == len(offspring) else offspring
+        shape, box = particles.weights.shape, search.objective.box
+        if self.velocities.shape != shape:
+            self.velocities = np.zeros(shape)
+        moved = fly(
+            particles.weights,
+            self.velocities,
+            offspring.weights,
+            self._leaders(offspring),
+            search.rng.random((2, *shape), np.float32),
+            (self.inertia, self.cognitive, self.social),
+            self.velocity_limit * (box.upper - box.lower),
+        )
+        return particles.with_weights(moved)
+
+    def _leaders(self, bests: Population) -> Ints:
+        size = len(bests)
+        if self.neighbourhood == "global":
+            return np.full(size, bests.ranking()[0])
+        neighbours = (np.arange(size)[:, None] + [0, -1, 1]) % size
+        leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
+        return leaders
