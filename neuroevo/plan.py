@@ -46,6 +46,63 @@ class Plan:
         return self.recipe.describe() | own
 
 
+def plan_from_arguments(
+    algorithm: str,
+    population: int | None = None,
+    generations: int | None = None,
+    evaluations: int | None = None,
+    seconds: float | None = None,
+    target: float | None = None,
+    operators: Mapping[str, str] | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    bound_handling: str | None = None,
+    network: Mapping[str, Any] | None = None,
+    objective: Mapping[str, Any] | None = None,
+) -> Plan:
+    """The plan for the arguments of the Python interface. None leaves a choice to the recipe.
+
+    `operators` fills slots, as in `{"mutation": "de_best_1"}`. `settings` is keyed by operator,
+    as in `{"binomial": {"rate": 0.9}}`.
+    """
+    require(isinstance(algorithm, str), f"algorithm must be a recipe's name, not {algorithm!r}.")
+    require(
+        _is_mapping_of(operators, str),
+        'operators must give a name for each slot, as in {"mutation": "de_best_1"}.',
+    )
+    require(
+        _is_mapping_of(settings, Mapping),
+        'settings must be keyed by operator, as in {"binomial": {"rate": 0.9}}.',
+    )
+    named_slots = recipe_files.compose(algorithm)["algorithm"]["slots"]
+    own_slots = [name for name in named_slots if name not in GROUP_KINDS]
+    choices = {slot: {USE: name} for slot, name in (operators or {}).items()}
+    for slot in choices.keys() - {*GROUP_KINDS, *own_slots}:
+        raise unknown_name("slot", slot, [*GROUP_KINDS, *own_slots])
+    overrides = {
+        "algorithm": {
+            "population": population,
+            "bound_handling": bound_handling,
+            "settings": settings,
+            "slots": {slot: choices[slot] for slot in own_slots if slot in choices},
+        },
+        "budget": {
+            "generations": generations,
+            "evaluations": evaluations,
+            "seconds": seconds,
+            "target": target,
+        },
+        "network": network,
+        "objective": objective,
+    }
+    return plan_for(algorithm, overrides | {g: choices[g] for g in GROUP_KINDS if g in choices})
+
+
+def _is_mapping_of(given: object, kind: type) -> bool:
+    return given is None or (
+        isinstance(given, Mapping) and all(isinstance(value, kind) for value in given.values())
+    )
+
+
 def plan_for(algorithm: str, overrides: Mapping[str, Any] | None = None) -> Plan:
     """The plan of a recipe, without Hydra.
 
