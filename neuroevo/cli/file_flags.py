@@ -1,0 +1,34 @@
+"""The flags that settle how a data file is read, for every subcommand that reads one."""
+
+import argparse
+import dataclasses
+
+from neuroevo.problems.tables import FileOptions
+
+_BOOLEANS = {"true": True, "false": False}
+
+
+def add_file_flags(parser: argparse.ArgumentParser) -> None:
+    """Add one flag for each field of `FileOptions`."""
+    flags = parser.add_argument_group("reading the file (only needed when a message asks for it)")
+    add = flags.add_argument
+    add("--separator", metavar="MARK", help="a character, or comma, semicolon, tab, pipe, space")
+    add("--decimal", metavar="MARK", help="point or comma")
+    add("--thousands", metavar="MARK", help="comma, point, space or apostrophe")
+    add("--encoding", help="of a text file, such as cp1252 or utf-16 (default: utf-8)")
+    add("--skip-rows", type=int, metavar="N", help="the number of lines above the table")
+    add("--header", type=str.lower, choices=_BOOLEANS, help="whether the first row holds names")
+    add("--sheet", help="of a workbook: its name, or its number from 0")
+    add("--missing", action="append", metavar="TEXT", help="what stands for an empty cell")
+
+
+def file_settings(namespace: argparse.Namespace) -> dict[str, object]:
+    """The flags that were given, as settings of a problem."""
+    given = {each.name: getattr(namespace, each.name) for each in dataclasses.fields(FileOptions)}
+    given["header"] = _BOOLEANS.get(given["header"])
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def file_options(namespace: argparse.Namespace) -> FileOptions:
+    """The flags that were given, for `read_columns`."""
+    return FileOptions(**file_settings(namespace))  # type: ignore[arg-type]
