@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
+from neuroevo.arrays import Bools, Floats, Ints
 from neuroevo.errors import NeuroevoError, require
+from neuroevo.files import write_atomically
 from neuroevo.network import model_file
 from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
 from neuroevo.network.layout import Layout
@@ -45,9 +47,15 @@ class Model:
         return int(self.layout.live(self.mask).sum())
 
     @property
+    def reads(self) -> tuple[Regressor, ...]:
+        """Each signal and lag that a prediction needs, for the network or a fixed term."""
+        fixed = (Regressor(term.input, term.lag) for term in self.fixed_terms)
+        return tuple(sorted({*self.regressors, *fixed}))
+
+    @property
     def max_lag(self) -> int:
         """How many rows a prediction looks back, and so the shortest warm-up."""
-        return max((term.lag for term in (*self.regressors, *self.fixed_terms)), default=0)
+        return max((term.lag for term in self.reads), default=0)
 
     @property
     def product_slopes(self) -> Floats:
@@ -74,31 +82,27 @@ class Model:
 
         A dynamic model also takes the measured outputs, and predicts each row from those that
         lie `steps` rows back or more. A row that needs a missing value, or one from before the
-        record, is NaN.
+        record, is NaN. Without measured outputs it runs free, as if every signal had stood at
+        its training mean until the first row.
         """
+        require(
+            isinstance(steps, int | np.integer) and steps >= 1,
+            f"steps must be a whole number from 1, not {steps!r}.",
+        )
+        if self.dynamic and outputs is None:
+            require(
+                steps == 1, "Predicting some steps ahead needs the measured outputs. Pass them."
+            )
+            return self._from_means(as_columns(inputs, self.input_names, "inputs"))
         if self.dynamic:
-            require(
-                outputs is not None,
-                "A dynamic model predicts from past outputs. Pass the measured ones too, or "
-                "call simulate(inputs, first_outputs).",
-            )
-            require(steps >= 1, f"steps must be at least 1, not {steps}.")
-            measured = as_columns(outputs, self.output_names, "outputs")
-            inputs = as_columns(
-                len(measured) if inputs is None else inputs, self.input_names, "inputs"
-            )
-            require(
-                len(inputs) == len(measured),
-                f"There are {len(inputs)} rows of inputs and {len(measured)} of outputs. "
-                "Pass as many of each.",
-            )
+            inputs, measured = self._record(inputs, outputs)
         else:
             inputs = as_columns(inputs, self.input_names, "inputs")
             measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
-        predicted = np.empty(measured.shape)
+        predicted = np.full(measured.shape, np.nan)
         back = self.max_lag + steps - 1
-        size = max(back, _VALUES_AT_ONCE // max(steps, len(self.regressors)))
-        for first in range(0, len(inputs), size):
+        size = max(1, back // steps, _VALUES_AT_ONCE // max(steps, len(self.regressors)))
+        for first in range(0 if steps == 1 else back, len(inputs), size):
             window = slice(max(0, first - back), first + size)
             ahead = self._ahead(inputs[window], measured[window], steps)
             predicted[first : first + size] = ahead[first - window.start :]
@@ -118,24 +122,79 @@ class Model:
             f"A free run starts from at least {self.max_lag} measured outputs, and from no more "
             f"than its {len(inputs)} rows, but {warmup} were given.",
         )
+        self._refuse_gaps(inputs, start)
         outputs = np.zeros((len(inputs), start.shape[1]))
         outputs[:warmup] = start
         signals, fixed = self._standardised(inputs, outputs)
-        for term in (*self.regressors, *(Regressor(t.input, t.lag) for t in self.fixed_terms)):
-            needed = np.isfinite(signals[warmup - term.lag : len(signals) - term.lag, term.signal])
-            if not needed.all():
-                name = (self.input_names + self.output_names)[term.signal]
-                raise NeuroevoError(
-                    f"{name!r} has no value in row {warmup - term.lag + needed.argmin()} (from 0), "
-                    "and a free run cannot cross a gap. Simulate each side of it separately."
-                )
         rows = np.arange(warmup, len(inputs))
         outputs[warmup:] = self._run(signals, fixed, rows, rows == warmup)
         return outputs[:, 0] if outputs.shape[1] == 1 and np.ndim(first_outputs) < 2 else outputs
 
+    def simulate_across_gaps(
+        self, inputs: Any, outputs: Any, warmup: int | None = None
+    ) -> tuple[Floats, Bools]:
+        """Run free through a record, starting again after each gap in the inputs.
+
+        Each run starts from the first `warmup` measured outputs in a row, and repeats them.
+        Returns rows x outputs, NaN where no run reaches, and which rows were simulated.
+        """
+        require(self.dynamic, "A static model has nothing to simulate. Predict instead.")
+        inputs, measured = self._record(inputs, outputs)
+        warmup = self.max_lag if warmup is None else warmup
+        require(
+            warmup >= self.max_lag,
+            f"A warm-up of {warmup} rows is too short for this model. Give {self.max_lag} or more.",
+        )
+        read = sorted({term.signal for term in self.reads if term.signal < inputs.shape[1]})
+        driven = np.isfinite(inputs)[:, read].all(axis=1)
+        complete = driven & np.isfinite(measured).all(axis=1)
+        position = np.arange(len(inputs))
+        complete_before = np.append(0, position - _latest(~complete))[:-1]
+        running = _latest(complete_before >= warmup) > _latest(~driven)
+        rows = np.flatnonzero(running)
+        restarts = np.diff(rows, prepend=-2) > 1
+        values = np.full(measured.shape, np.nan)
+        repeated = (rows[restarts, None] - 1 - np.arange(min(warmup, len(inputs)))).ravel()
+        values[repeated] = measured[repeated]
+        values[rows] = self._run(*self._standardised(inputs, measured), rows, restarts)
+        return values, running
+
     def save(self, path: str | Path) -> None:
         """Write `model.json`, atomically."""
-        model_file.write(vars(self), Path(path))
+        write_atomically(Path(path), model_file.encode(vars(self), indent=1))
+
+    def fingerprint(self) -> str:
+        """A hash of all that the model holds, which saving and loading do not change."""
+        return hashlib.sha256(model_file.encode(vars(self), indent=None)).hexdigest()
+
+    def _record(self, inputs: Any, outputs: Any) -> tuple[Floats, Floats]:
+        measured = as_columns(outputs, self.output_names, "outputs")
+        inputs = as_columns(len(measured) if inputs is None else inputs, self.input_names, "inputs")
+        require(
+            len(inputs) == len(measured),
+            f"There are {len(inputs)} rows of inputs and {len(measured)} of outputs. "
+            "Pass as many of each.",
+        )
+        return inputs, measured
+
+    def _from_means(self, inputs: Floats) -> Floats:
+        past, start = np.hsplit(np.tile(self.scaling.centre, (self.max_lag, 1)), [inputs.shape[1]])
+        self._refuse_gaps(np.vstack([past, inputs]), start, first_row=-self.max_lag)
+        outputs = self.simulate(np.vstack([past, inputs]), start)[self.max_lag :]
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def _refuse_gaps(self, inputs: Floats, start: Floats, first_row: int = 0) -> None:
+        """`first_row` is the number by which the caller knows the first row."""
+        columns = [*inputs.T, *start.T]
+        for signal, lag in self.reads:
+            known = np.isfinite(columns[signal][len(start) - lag : len(inputs) - lag])
+            if not known.all():
+                name = (self.input_names + self.output_names)[signal]
+                row = first_row + len(start) - lag + known.argmin()
+                raise NeuroevoError(
+                    f"{name!r} has no value in row {row} (from 0), and a free run cannot cross a "
+                    "gap. Simulate each side of it separately, or call simulate_across_gaps."
+                )
 
     def _standardised(self, inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
         """All signals, and the fixed terms, on the network's scale."""
@@ -168,6 +227,11 @@ class Model:
         return predicted
 
 
+def _latest(flags: Bools) -> Ints:
+    """For each row, the last row up to it whose flag is set, or -1."""
+    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -1))
+
+
 def load(path: str | Path) -> Model:
     """Read a `model.json`. The file holds data only, so loading it runs no code."""
     return Model(**model_file.read(Path(path)))
@@ -183,7 +247,10 @@ def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
     elif set(names) & set(columns):
         missing = ", ".join(repr(name) for name in names if name not in columns)
         raise NeuroevoError(f"The {what} lack the columns {missing}. Add or rename them.")
-    array = np.asarray(values, dtype=np.float64)
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise NeuroevoError(f"The {what} must be a table of numbers: {error}") from error
     if array.ndim == 1 and len(names) == 1:
         array = array[:, None]
     require(

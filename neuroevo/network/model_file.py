@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neuroevo.errors import NeuroevoError, require
-from neuroevo.files import write_atomically
 from neuroevo.limits import MAX_LAG
 from neuroevo.network.layout import Layout
 from neuroevo.network.terms import FixedTerm, Regressor, Scaling
@@ -18,8 +18,8 @@ FORMAT = "neuroevo-model"
 VERSION = 1
 
 
-def write(model: dict[str, Any], path: Path) -> None:
-    """Write a model's fields."""
+def encode(model: dict[str, Any], indent: int | None) -> bytes:
+    """A model's fields as the file holds them."""
     layout: Layout = model["layout"]
     weights, switches = layout.split(model["weights"]), layout.switches(model["mask"])
     document = {
@@ -28,11 +28,14 @@ def write(model: dict[str, Any], path: Path) -> None:
         "inputs": model["input_names"],
         "outputs": model["output_names"],
         "dynamic": model["dynamic"],
-        "sample_time": model["sample_time"],
-        "n_nodes": model["n_nodes"],
+        "sample_time": model["sample_time"] and float(model["sample_time"]),
+        "n_nodes": int(model["n_nodes"]),
         "scaling": {name: values.tolist() for name, values in vars(model["scaling"]).items()},
-        "regressors": [regressor._asdict() for regressor in model["regressors"]],
-        "fixed_terms": [term._asdict() for term in model["fixed_terms"]],
+        "regressors": [{"signal": int(at), "lag": int(lag)} for at, lag in model["regressors"]],
+        "fixed_terms": [
+            {"input": int(source), "lag": int(lag), "output": int(output), "gain": float(gain)}
+            for source, lag, output, gain in model["fixed_terms"]
+        ],
         "bias": weights.bias.tolist(),
         "units": [
             {
@@ -46,7 +49,7 @@ def write(model: dict[str, Any], path: Path) -> None:
             for unit, activation in enumerate(layout.activations)
         ],
     }
-    write_atomically(path, json.dumps(document, indent=1, allow_nan=False).encode())
+    return json.dumps(document, indent=indent, allow_nan=False).encode()
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -101,6 +104,9 @@ def _names(values: Any) -> tuple[str, ...]:
 def _fields(document: dict[str, Any]) -> dict[str, Any]:
     inputs, outputs = _names(document["inputs"]), _names(document["outputs"])
     dynamic, sample_time = document["dynamic"], document["sample_time"]
+    if sample_time is not None:
+        sample_time = float(_numbers([sample_time], 1, "sample_time")[0])
+        require(sample_time > 0, "sample_time must be positive")
     require(outputs, "it has no output")
     require(isinstance(dynamic, bool), "dynamic must be true or false")
     n_inputs, n_signals, longest = len(inputs), len(inputs + outputs), MAX_LAG if dynamic else 0
@@ -122,8 +128,9 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         for entry in document["fixed_terms"]
     )
     stored = document["scaling"]
-    scaling = Scaling(**{name: _numbers(stored[name], n_signals, name) for name in stored})
+    scaling = Scaling(*(_numbers(stored[f.name], n_signals, f.name) for f in fields(Scaling)))
     require((scaling.scale > 0).all(), "scales must be positive")
+    require((scaling.lowest <= scaling.highest).all(), "a training range is upside down")
     units = document["units"]
     layout = Layout(len(regressors), len(outputs), tuple(unit["activation"] for unit in units))
     weights, mask = np.zeros(layout.n_weights), np.zeros(layout.n_switches, dtype=np.bool_)
@@ -149,7 +156,5 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "scaling": scaling,
         "n_nodes": _index(document["n_nodes"], 0, len(units), "n_nodes"),
         "fixed_terms": fixed_terms,
-        "sample_time": None
-        if sample_time is None
-        else float(_numbers([sample_time], 1, "sample_time")[0]),
+        "sample_time": sample_time,
     }

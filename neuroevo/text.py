@@ -1,0 +1,27 @@
+"""Keeping users' text, such as a column name, text wherever it is written."""
+
+_LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # At the start of a table's row, these would be read as part of the line break before it.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+# Spreadsheets in East Asian locales take the full-width signs too.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def latex_text(text: str) -> str:
+    """The text on one line, as LaTeX source for text mode."""
+    return "".join(_LATEX.get(each, each) if each.isprintable() else " " for each in text)
+
+
+def csv_text(text: str) -> str:
+    """A cell that a spreadsheet will not run as a formula. The CSV writer still quotes it."""
+    runs = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return "'" + text if runs else text
