@@ -85,6 +85,10 @@ class Search:
         """Whether the budget has room for that many more evaluations."""
         return self.meter.affords(evaluations)
 
+    def chooses_survivors(self, operator: Operator) -> bool:
+        """Whether a selection fills the survivors' slot, and not that of the mates."""
+        return any(slot.operator is operator and slot.name == SURVIVORS for slot in self.slots)
+
     def repair(self, weights: Floats) -> Floats:
         """The weights, brought within the bounds if there are any."""
         box = self.objective.box

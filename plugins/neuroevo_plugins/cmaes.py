@@ -1,0 +1,101 @@
+"""CMA-ES (Hansen and Ostermeier, 2001) through `deap.cma`, as a mutation."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from neuroevo import Box, Floats, Mutation, Population, Search, register, require
+
+# Each generation decomposes a square matrix of this side.
+MAX_VARIABLES = 2_000
+# Beyond these, float64 no longer resolves the distribution's axes or the losses' differences.
+LONGEST_AXIS_RATIO = 1e7
+RESOLUTION = 1e-14
+
+
+class Point(np.ndarray):
+    """An array with the attribute that DEAP sorts by. Higher is better."""
+
+    fitness: float
+
+
+def widths(box: Box) -> Floats:
+    """The unit of each weight, so that one step size suits bounds of any size."""
+    return np.where(box.upper > box.lower, box.upper - box.lower, 1.0)
+
+
+@register("cmaes")
+@dataclass
+class CovarianceAdaptation(Mutation):
+    """Draw all rows from a normal distribution that learns from the best; restart when it ends."""
+
+    min_population: ClassVar[int] = 4
+
+    sigma: float = 0.2  # the first step size, as a share of each weight's range
+    distribution: Any = field(init=False, repr=False, default=None)  # a `deap.cma.Strategy`
+    drawn: Floats | None = field(init=False, repr=False, default=None)  # not yet learnt from
+
+    def __post_init__(self) -> None:
+        require(0 < self.sigma <= 10, f"sigma must be above 0 and at most 10, not {self.sigma}.")
+
+    def check(self, search: Search) -> None:
+        super().check(search)
+        count = search.parents.weights.shape[1]
+        require(
+            count <= MAX_VARIABLES,
+            f"Too many weights for cmaes: {count:,}, and the limit is {MAX_VARIABLES:,}. Use "
+            "fewer, or algorithm=lshade.",
+        )
+
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        box = search.objective.box
+        if self.distribution is None:
+            self._start((search.best.weights[0] - box.lower) / widths(box))
+        # DEAP's own `generate` would draw from NumPy's global generator.
+        normal, cma = search.rng.standard_normal(offspring.weights.shape), self.distribution
+        self.drawn = box.lower + widths(box) * (cma.centroid + cma.sigma * normal @ cma.BD.T)
+        return offspring.with_weights(self.drawn)
+
+    def observe(self, trials: Population, search: Search) -> None:
+        drawn, self.drawn = self.drawn, None
+        if drawn is None or len(trials) < 2:
+            return
+        cma = self.distribution
+        if cma.lambda_ != len(trials):
+            cma.lambda_ = len(trials)
+            cma.computeParams(cma.params)
+        points = [row.view(Point) for row in self._coordinates(trials, drawn, search)]
+        for point, loss in zip(points, trials.fitness.tolist(), strict=True):
+            point.fitness = -loss
+        with np.errstate(all="ignore"):  # a collapsed distribution is noticed below
+            cma.update(points)
+        best, worst = float(trials.fitness.min()), float(trials.fitness.max())
+        reach = cma.sigma * cma.diagD[-1]
+        if not (
+            cma.cond < LONGEST_AXIS_RATIO
+            and RESOLUTION < reach < 1 / RESOLUTION
+            and worst - best > RESOLUTION * abs(best)
+        ):
+            self._start(search.rng.random(cma.dim))
+
+    def _start(self, centre: Floats) -> None:
+        from deap import cma  # slow to import, and most runs do without it
+
+        self.distribution = cma.Strategy(centre, self.sigma)
+
+    def _coordinates(self, trials: Population, drawn: Floats, search: Search) -> Floats:
+        """The trials in the distribution's units.
+
+        A row that the bounds or another operator moved may lie where no draw could. Its step is
+        shortened to a likely length, or the step size would explode.
+        """
+        cma, box = self.distribution, search.objective.box
+        steps = (trials.weights - box.lower) / widths(box) - cma.centroid
+        lengths = np.linalg.norm(steps @ cma.B / cma.diagD, axis=1) / cma.sigma
+        likely = math.sqrt(cma.dim) + 2 * cma.dim / (cma.dim + 2)
+        moved = len(drawn) != len(trials) or (drawn != trials.weights).any(axis=1)
+        shares = np.where(moved, likely / np.maximum(lengths, likely), 1.0)
+        coordinates: Floats = cma.centroid + shares[:, None] * steps
+        return coordinates
