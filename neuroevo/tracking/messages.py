@@ -1,0 +1,51 @@
+"""What the terminal is told when something goes wrong."""
+
+from __future__ import annotations
+
+import errno
+import sys
+import traceback
+from pathlib import Path
+
+from neuroevo.errors import NeuroevoError
+
+# The exit status of a shell command that Ctrl-C ended.
+INTERRUPTED = 130
+
+
+def warn(line: str) -> None:
+    """Write a line to standard error, in one piece even if other processes write too."""
+    sys.stderr.write(f"{line}\n")
+    sys.stderr.flush()
+
+
+def one_line(error: BaseException) -> str:
+    """An error's cause and, where it is known, the remedy."""
+    if isinstance(error, NeuroevoError):
+        text = str(error)
+    elif isinstance(error, MemoryError):
+        text = "Out of memory. Use fewer rows, nodes or individuals."
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        text = f"The disk is full: {error.filename or 'a file'} was not written. Free some space."
+    elif isinstance(error, OSError) and error.filename:
+        text = f"{error.strerror}: {error.filename}. Check the path and its permissions."
+    else:
+        text = f"{type(error).__name__}: {error}{_place(error)}"
+    return " ".join(text.split())
+
+
+def _place(error: BaseException) -> str:
+    """The deepest line that is not a library's, which for a plugin's fault is the plugin's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    core = Path(__file__).parents[1]
+    own = [
+        frame
+        for frame in frames
+        if not Path(frame.filename).is_relative_to(core)
+        and not Path(frame.filename).is_relative_to(sys.prefix)
+        and not Path(frame.filename).is_relative_to(sys.base_prefix)
+    ]
+    if not frames:
+        return ""
+    frame = (own or frames)[-1]
+    return f" ({Path(frame.filename).name}, line {frame.lineno})"
