@@ -1,0 +1,48 @@
+"""Runs with chosen results, in memory or in an MLflow store."""
+
+import itertools
+
+from mlflow.entities import Metric, Param, RunTag
+
+from neuroevo.tracking.report.runs import TrackedRun
+
+_clock = itertools.count(1)
+
+
+def run(algorithm, value, seed, problem="plant", status="FINISHED", params=(), metrics=(), **tags):
+    started = next(_clock)
+    tags = {
+        "format": "1",
+        "algorithm": algorithm,
+        "problem": problem,
+        "seed": str(seed),
+        "sweep": "s1",
+        "settings_hash": algorithm,
+        "problem_hash": problem,
+        "data_hash": "data",
+        "code_hash": "code",
+        **tags,
+    }
+    found = {} if value is None else {"test_rmse": value}
+    found |= {"evaluations": 1000.0, "seconds": 0.5, **dict(metrics)}
+    found = found if status == "FINISHED" else {}
+    return TrackedRun(f"run{started}", status, started, "", tags, dict(params), found)
+
+
+def seeds(algorithm, values, **shared):
+    return [run(algorithm, value, seed, **shared) for seed, value in enumerate(values)]
+
+
+def store(client, runs):
+    """Log the runs, and return their ids."""
+    ids = []
+    for each in runs:
+        ids.append(client.create_run("0", start_time=each.started).info.run_id)
+        client.log_batch(
+            ids[-1],
+            [Metric(key, value, 0, 0) for key, value in each.metrics.items()],
+            [Param(*pair) for pair in each.params.items()],
+            [RunTag(*pair) for pair in each.tags.items()],
+        )
+        client.set_terminated(ids[-1], each.status)
+    return ids
