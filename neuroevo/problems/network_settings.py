@@ -40,10 +40,12 @@ class NetworkSettings:
 class ObjectiveSettings:
     """Which error a search minimises."""
 
-    error: str = "one_step"
+    # one_step or free_run. Left unset it is one step, unless the strategy chooses.
+    error: str | None = None
     # A free run restarts from measured outputs after this many rows, so that an unstable
-    # candidate still has a finite error and a usable gradient.
-    horizon: int = 200
+    # candidate still has a finite error and a usable gradient. Left unset it is 200, unless the
+    # strategy chooses.
+    horizon: int | None = None
     # Of the loss and the gradient. Jacobians and all reported errors are float64.
     precision: str = "float32"
 
@@ -52,6 +54,6 @@ class ObjectiveSettings:
             ("error", ["one_step", "free_run"]),
             ("precision", ["float32", "float64"]),
         ):
-            if getattr(self, name) not in known:
+            if getattr(self, name) not in (*known, None):
                 raise unknown_name(name, getattr(self, name), known)
         check_range("horizon", self.horizon, 1)

@@ -11,8 +11,10 @@ from neuroevo.arrays import Bools, Floats
 from neuroevo.errors import require
 from neuroevo.limits import MAX_JACOBIAN_WEIGHTS, MAX_WEIGHTS, check_limit
 from neuroevo.network.evaluator import Evaluator
+from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, trajectory
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
+from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.population import Population
 from neuroevo.problems.dataset import Dataset
 from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
@@ -26,6 +28,8 @@ from neuroevo.search.objective import (
     Task,
     jacobian_evaluations,
 )
+
+DEFAULT_HORIZON = 200
 
 
 class NetworkTask(Task):
@@ -42,7 +46,7 @@ class NetworkTask(Task):
         self.settings = settings or ObjectiveSettings()
         self.counter = Counter()
         require(
-            self.settings.error == "one_step" or dataset.dynamics,
+            self.settings.error != "free_run" or dataset.dynamics,
             "objective.error=free_run needs a dynamic problem. Use problem=narx, or leave it out.",
         )
 
@@ -53,7 +57,7 @@ class NetworkTask(Task):
         rows = self.data.complete_rows(regressors)
         runs_free = self.settings.error == "free_run"
         return Design(
-            regressors, free_run_steps(rows, self.settings.horizon) if runs_free else rows
+            regressors, free_run_steps(rows, self.settings.horizon or DEFAULT_HORIZON) if runs_free else rows
         )
 
     def layout(self, nodes: int | None = None) -> Layout:
@@ -95,8 +99,12 @@ class NetworkObjective(Objective):
         count = evaluator.n_scored * self.layout.n_outputs
         return totals / count, gradients / count
 
-    def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
-        evaluator, live = self._evaluator("float64"), self.live(mask)
+    def normal_equations(
+        self, weights: Floats, mask: Bools, among: Bools | None = None
+    ) -> list[NormalEquations]:
+        """`among` narrows the weights that the equations cover."""
+        evaluator = self._evaluator("float64")
+        live = self.live(mask) if among is None else self.live(mask) & among
         sizes = live.sum(axis=1).tolist()
         remedy = "Use fewer nodes, inputs or lags, or local_search=backprop."
         check_limit("weights for a Jacobian", max(sizes), MAX_JACOBIAN_WEIGHTS, remedy)
@@ -108,6 +116,21 @@ class NetworkObjective(Objective):
             NormalEquations(float(gram[-1, -1]), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
             for gram, row in zip(grams, live, strict=True)
         ]
+
+    def errors(self, weights: Floats, mask: Bools) -> Floats:
+        """One candidate's standardised errors, scored rows x outputs, at one evaluation."""
+        data, design, layout = self.task.data, self.design, self.layout
+        self._checked(weights[None], mask[None])
+        self.counter.evaluations += 1
+        if isinstance(steps := design.rows, Steps):
+            evaluator = self._evaluator("float64")
+            assert isinstance(evaluator, FreeRunEvaluator)
+            outputs = trajectory(layout, weights, mask, evaluator.wiring, steps)
+            errors: Floats = (outputs - evaluator.wiring.measured[steps.rows])[steps.scored]
+            return errors
+        slopes = data.scaling.slopes_for(layout, design.regressors)
+        outputs = row_outputs(layout, weights, mask, data.features(design, steps), slopes)
+        return outputs - data.targets[steps]
 
     def live(self, mask: Bools) -> Bools:
         return self.layout.live(mask)
@@ -127,15 +150,7 @@ class NetworkObjective(Objective):
         return self.task.data.model(self.design, self.layout, weights, mask)
 
     def _evaluator(self, precision: str) -> Evaluator[Any]:
-        """Made at first use, and shared by the objectives of one design."""
-        with_products = "product" in self.layout.activations
-        if (precision, with_products) not in self.design.evaluators:
-            data = self.task.data
-            slopes = data.scaling.slopes_for(self.layout, self.design.regressors)
-            self.design.evaluators[precision, with_products] = data.evaluator(
-                self.design, slopes, precision
-            )
-        return self.design.evaluators[precision, with_products]
+        return self.task.data.evaluator(self.design, self.layout, precision)
 
     def _checked(self, weights: Floats, mask: Bools) -> tuple[Floats, Bools]:
         """Kernels check no index, so a wrong shape must not reach them."""

@@ -12,7 +12,7 @@ from neuroevo.arrays import Bools, Floats, Ints
 from neuroevo.errors import require
 from neuroevo.limits import MAX_CELLS, check_limit
 from neuroevo.network.evaluator import Evaluator
-from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, wire
+from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, Wiring, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
 from neuroevo.network.row_evaluator import RowEvaluator
@@ -36,6 +36,13 @@ class Design:
     basis: Floats | None = None
     # The kernels' copies of the data, by precision and by whether product units read them.
     evaluators: dict[tuple[str, bool], Evaluator[Any]] = field(default_factory=dict, init=False)
+    wirings: dict[tuple[str, bool], Wiring] = field(default_factory=dict, init=False)
+
+    def on(self, rows: Ints | Steps) -> Design:
+        """The same regressors on other rows. Free runs share the wiring, which is large."""
+        design = Design(self.regressors, rows, self.basis)
+        object.__setattr__(design, "wirings", self.wirings)
+        return design
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.regressors, self.rows, self.basis)  # checkpoints leave out the copies
@@ -98,20 +105,20 @@ class TrainingData:
             for lag in (first_few if lags is None else lags)
         )
 
-    def complete_rows(self, regressors: tuple[Regressor, ...]) -> Ints:
-        """The rows at which the targets and all these regressors are known."""
-        check_limit(
-            "rows x regressors",
-            len(self.signals) * len(regressors),
-            MAX_CELLS,
-            "Use fewer lags or rows.",
-        )
-        known = ~np.isnan(self.signals).T
-        complete = ~np.isnan(self.targets).any(axis=1)
+    def completeness(self, regressors: tuple[Regressor, ...]) -> Bools:
+        """Whether the targets and all these regressors are known, for each row."""
+        cells = len(self.signals) * len(regressors)
+        check_limit("rows x regressors", cells, MAX_CELLS, "Use fewer lags or rows.")
+        known = np.ascontiguousarray(~np.isnan(self.signals).T)
+        complete: Bools = ~np.isnan(self.targets).any(axis=1)
         for signal, lag in regressors:
             complete[:lag] = False
             complete[lag:] &= known[signal, : max(0, len(complete) - lag)]
-        rows = np.flatnonzero(complete)
+        return complete
+
+    def complete_rows(self, regressors: tuple[Regressor, ...]) -> Ints:
+        """The rows that are complete, of which there must be some."""
+        rows = np.flatnonzero(self.completeness(regressors))
         longest = max((regressor.lag for regressor in regressors), default=0)
         require(
             len(rows) >= 2,
@@ -130,15 +137,21 @@ class TrainingData:
         x: Floats = lagged(self.signals, design.regressors, rows)
         return x if design.basis is None else x @ design.basis.T
 
-    def evaluator(self, design: Design, product_slopes: Floats, dtype: Any) -> Evaluator[Any]:
-        """The design's data, ready for the kernels."""
-        if isinstance(design.rows, Steps):
-            wiring = wire(
-                self.signals, self.fixed, design.regressors, product_slopes, dtype, design.basis
-            )
-            return FreeRunEvaluator(wiring, design.rows)
-        x = self.features(design, design.rows)
-        return RowEvaluator(x, self.targets[design.rows], product_slopes, dtype)
+    def evaluator(self, design: Design, layout: Layout, precision: str) -> Evaluator[Any]:
+        """The design's data, ready for the kernels. It is made once and kept with the design."""
+        key = precision, "product" in layout.activations
+        if key not in design.evaluators:
+            slopes = self.scaling.slopes_for(layout, design.regressors)
+            if isinstance(design.rows, Steps):
+                if key not in design.wirings:
+                    design.wirings[key] = wire(
+                        self.signals, self.fixed, design.regressors, slopes, precision, design.basis
+                    )
+                design.evaluators[key] = FreeRunEvaluator(design.wirings[key], design.rows)
+            else:
+                x, y = self.features(design, design.rows), self.targets[design.rows]
+                design.evaluators[key] = RowEvaluator(x, y, slopes, precision)
+        return design.evaluators[key]
 
     def rmse(self, standardised_mse: float) -> float:
         """An error in the data's units: exact for one output, else for equal relative errors."""
