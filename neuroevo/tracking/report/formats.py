@@ -23,7 +23,7 @@ def as_plain_text(table: Table) -> str:
     columns = []
     for key in table.columns:
         cells = [key, *(shown(row[key]) for row in table.rows)]
-        pad = str.ljust if table.is_text(key) else str.rjust
+        pad = str.ljust if key in table.text_columns else str.rjust
         width = max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])
     return "\n".join("  " + "  ".join(line).rstrip() for line in zip(*columns, strict=True))
@@ -37,7 +37,7 @@ def markdown_text(text: str) -> str:
 
 def as_markdown(table: Table) -> str:
     keys = table.columns
-    lines = [keys, [":--" if table.is_text(key) else "--:" for key in keys]]
+    lines = [keys, [":--" if key in table.text_columns else "--:" for key in keys]]
     lines += [[markdown_text(shown(row[key])) for key in keys] for row in table.rows]
     return f"{table.caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -55,7 +55,7 @@ def as_csv(table: Table) -> str:
 def as_latex(table: Table) -> str:
     """A `tabular` for `\\input`, which needs the booktabs package."""
     keys = table.columns
-    alignment = "".join("l" if table.is_text(key) else "r" for key in keys)
+    alignment = "".join("l" if key in table.text_columns else "r" for key in keys)
     body = [" & ".join(_latex_cell(row[key]) for key in keys) + r" \\" for row in table.rows]
     lines = [
         f"% {table.caption}",

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from neuroevo.errors import NeuroevoError
+from neuroevo.errors import require
+from neuroevo.tracking.store import FORMAT, find_runs, store_errors
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-PAGE_SIZE = 1000
-_OURS = "tags.format = '1'"
+_NO_RUNS = (
+    "There are no runs to report on. Run a sweep in this folder first, or set "
+    "MLFLOW_TRACKING_URI to the store that holds them."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,55 +54,30 @@ class TrackedRun:
 
 def latest_sweep(client: MlflowClient) -> str:
     """The id of the sweep that started last."""
-    newest = ["tags.sweep DESC"]
-    for run in client.search_runs(_experiments(client), _OURS, max_results=1, order_by=newest):
-        return str(run.data.tags["sweep"])
-    raise _no_runs()
+    with store_errors(client.tracking_uri):
+        experiments = [each.experiment_id for each in client.search_experiments()]
+        found = client.search_runs(
+            experiments, f"tags.format = '{FORMAT}'", max_results=1, order_by=["tags.sweep DESC"]
+        )
+    require(found, _NO_RUNS)
+    return str(found[0].data.tags["sweep"])
 
 
 def read_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[TrackedRun]:
     """The runs of some sweeps, or of all, oldest first. Deleted runs are left out."""
+    found: list[Run] = []
     if sweeps is None:
-        runs = _search(client, _OURS)
-        if not runs:
-            raise _no_runs()
-        return runs
-    runs = []
-    for sweep in dict.fromkeys(sweeps):
+        found += find_runs(client, "tags.sweep != ''")
+        require(found, _NO_RUNS)
+    for sweep in sweeps or ():
         # MLflow's filters cannot escape a quote, and no sweep's id has one.
         quotable = not set(sweep) & set("'\"\\")
-        found = _search(client, f"{_OURS} and tags.sweep = '{sweep}'") if quotable else []
-        if not found:
-            raise NeuroevoError(f"There is no sweep {sweep!r}. See `neuroevo report --list`.")
-        runs += found
-    return sorted(runs, key=lambda run: run.started)
-
-
-def _no_runs() -> NeuroevoError:
-    return NeuroevoError(
-        "There are no runs to report on. Run a sweep in this folder first, or set "
-        "MLFLOW_TRACKING_URI to the store that holds them."
-    )
-
-
-def _pages(search: Callable[..., Any]) -> Iterator[Any]:
-    token = None
-    while True:
-        page = search(max_results=PAGE_SIZE, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
-
-
-def _experiments(client: MlflowClient) -> list[str]:
-    return [experiment.experiment_id for experiment in _pages(client.search_experiments)]
-
-
-def _search(client: MlflowClient, condition: str) -> list[TrackedRun]:
-    # Oldest first, so that runs which start meanwhile do not shift the pages.
-    oldest = ["attributes.start_time ASC"]
-    search = partial(client.search_runs, _experiments(client), condition, order_by=oldest)
-    return [_tracked(run) for run in _pages(search)]
+        own = list(find_runs(client, f"tags.sweep = '{sweep}'")) if quotable else []
+        require(own, f"There is no sweep {sweep!r}. See `neuroevo report --list`.")
+        found += own
+    # A run that starts meanwhile shifts the pages, so that another comes twice.
+    unique = {run.info.run_id: _tracked(run) for run in found}
+    return sorted(unique.values(), key=lambda run: run.started)
 
 
 def _tracked(run: Run) -> TrackedRun:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from neuroevo.tracking.report.runs import TrackedRun
 from neuroevo.tracking.report.statistics import LEVEL, Ranking, quartiles
 from neuroevo.tracking.report.study import Contest, Entry, Study
 
@@ -27,8 +28,10 @@ class Table:
         """Those that hold anything."""
         return [key for key in self.rows[0] if any(row[key] is not None for row in self.rows)]
 
-    def is_text(self, column: str) -> bool:
-        return any(isinstance(row[column], str) for row in self.rows)
+    @property
+    def text_columns(self) -> set[str]:
+        """Those that hold names, not numbers."""
+        return {key for row in self.rows for key, cell in row.items() if isinstance(cell, str)}
 
     def only(self, columns: Sequence[str]) -> Table:
         return replace(self, rows=[{key: row[key] for key in columns} for row in self.rows])
@@ -167,3 +170,19 @@ def failures(study: Study) -> Table:
         for reason, count in Counter(run.tag("failure") for run in entry.failed).items()
     ]
     return Table("failures", "Failed runs.", rows)
+
+
+def sweeps(runs: Sequence[TrackedRun]) -> Table:
+    by_sweep = defaultdict(list)
+    for run in runs:
+        by_sweep[run.tag("sweep")].append(run)
+    rows: list[Row] = [
+        {
+            "sweep": sweep,
+            "runs": len(own),
+            "algorithms": ", ".join(sorted({run.tag("algorithm") for run in own})),
+            "problems": ", ".join(sorted({run.tag("problem") for run in own})),
+        }
+        for sweep, own in sorted(by_sweep.items())
+    ]
+    return Table("sweeps", "The sweeps, oldest first.", rows)

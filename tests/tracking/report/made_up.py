@@ -23,8 +23,12 @@ def run(algorithm, value, seed, problem="plant", status="FINISHED", params=(), m
         "code_hash": "code",
         **tags,
     }
-    found = {} if value is None else {"test_rmse": value}
-    found |= {"evaluations": 1000.0, "seconds": 0.5, **dict(metrics)}
+    found = {} if value is None else {"test_rmse": float(value)}
+    found |= {
+        "evaluations": 1000.0,
+        "seconds": 0.5,
+        **{k: float(v) for k, v in dict(metrics).items()},
+    }
     found = found if status == "FINISHED" else {}
     return TrackedRun(f"run{started}", status, started, "", tags, dict(params), found)
 

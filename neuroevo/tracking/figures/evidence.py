@@ -1,0 +1,80 @@
+"""A model's predictions beside the data, joined over records for drawing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo.arrays import Floats, Ints
+from neuroevo.errors import require
+from neuroevo.network.model import Model
+from neuroevo.problems import scoring
+from neuroevo.problems.dataset import Dataset
+from neuroevo.problems.training_data import TrainingData
+from neuroevo.tracking.figures.style import drawable
+
+# Values this many spreads from the data have diverged. Left in, they overflow the axes.
+_FAR = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One output on the scored rows. NaN stands where the model diverged."""
+
+    name: str
+    measured: Floats
+    predicted: Floats
+    free_run: Floats | None
+
+    def rmse(self, values: Floats) -> float:
+        return float(scoring.output_rmse([(values - self.measured)[:, None]])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The scored rows of the test data or, without any, of the training data."""
+
+    role: str  # which of the two, for headings
+    dynamic: bool
+    outputs: list[Output]
+    inputs: list[tuple[str, Floats]]
+    rows: Ints  # each row's place when the records follow one another
+    breaks: Ints  # the indices at which a new gapless stretch starts
+    record_starts: list[int]  # as places, of the records after the first
+    sample_time: float | None
+
+
+def gather(model: Model, dataset: Dataset) -> Evidence:
+    """Predict and simulate the same rows that the run's errors were taken on."""
+    require(
+        (model.input_names, model.output_names) == (dataset.input_names, dataset.output_names),
+        "The data has other columns than the model. Restore the data, or fit again.",
+    )
+    records = dataset.test or dataset.train
+    warmup = TrainingData(dataset).warmup if dataset.test and model.dynamic else model.max_lag
+    parts = scoring.compare(model, records, warmup)
+    starts = np.cumsum([0, *map(len, records)])
+
+    def joined(attribute: str) -> Floats:
+        return np.concatenate([getattr(part, attribute) for part in parts])
+
+    measured = joined("measured")
+    reach = _FAR * np.maximum(model.scaling.scale[len(model.input_names) :], np.ptp(measured, 0))
+
+    def near(values: Floats) -> Floats:
+        return np.where(np.abs(values - measured) < reach, values, np.nan)
+
+    predicted = near(joined("predicted"))
+    runs = near(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
+    names = map(drawable, model.output_names)
+    return Evidence(
+        "test data" if dataset.test else "training data",
+        model.dynamic,
+        [Output(*each) for each in zip(names, measured.T, predicted.T, runs, strict=True)],
+        list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
+        np.concatenate([starts[p.record] + np.arange(p.rows.start, p.rows.stop) for p in parts]),
+        np.cumsum([len(part.measured) for part in parts])[:-1],
+        starts[1:-1].tolist(),
+        model.sample_time,
+    )
