@@ -6,4 +6,6 @@ defaults:
 algorithm:
   name: bp
   population: 1
+  settings:
+    backprop: {steps: 30}
   budget: {generations: 100}

@@ -7,6 +7,7 @@ import numpy as np
 
 from neuroevo import (
     GRADIENT_EVALUATIONS,
+    Bools,
     Floats,
     LocalSearch,
     Population,
@@ -16,26 +17,38 @@ from neuroevo import (
     require,
 )
 
-# A row's rate changes by these factors after a step that lowers its loss, and one that does not.
-GROWTH, SHRINKAGE = 1.2, 0.5
+# Long steps pay only if the loss may rise for a while: up to this many times its lowest.
+HIGHEST_RISE = 3.0
+
+
+def next_rates(rates: Floats, moves: Floats, turns: Floats, accepted: Bools) -> Floats:
+    """Rates that match the curvature along the last moves (Barzilai and Borwein, 1988).
+
+    `turns` is how each move changed the gradient. Of their two rates, the short one serves
+    where they disagree by half, and after a step that failed.
+    """
+    along = np.einsum("ij,ij->i", moves, turns)
+    long = np.einsum("ij,ij->i", moves, moves) / along
+    short = along / np.einsum("ij,ij->i", turns, turns)
+    convex = short > 0
+    onwards = np.where(convex, np.where(2 * short < long, short, long), 2 * rates)
+    return np.where(accepted, onwards, np.fmin(np.where(convex, short, np.inf), rates / 2))
 
 
 @register("backprop")
 @dataclass
 class Backprop(LocalSearch):
-    """Full-batch gradient steps with momentum; one that raises the loss is undone and halved."""
+    """Full-batch gradient steps whose rate follows the curvature. Returns the best point met."""
 
     needs: ClassVar[tuple[str, ...]] = ("gradient",)
 
     rate: float = 0.55  # eta: the first rate, and the highest that a later call starts from
     steps: int = 10
-    momentum: float = 0.8
     rates: Floats = field(init=False, repr=False, default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
-        require(self.rate > 0, f"rate must be positive, not {self.rate}.")
+        require(0 < self.rate < np.inf, f"rate must be positive, not {self.rate}.")
         check_range("steps", self.steps, 1)
-        check_range("momentum", self.momentum, 0, 0.999)
 
     def improve(self, offspring: Population, search: Search) -> Population:
         size, objective = len(offspring), search.objective
@@ -45,24 +58,21 @@ class Backprop(LocalSearch):
             return offspring
         rates = np.full(size, self.rate)
         if len(self.rates) == size:
-            rates = np.clip(2 * self.rates, self.rate * 1e-9, self.rate)
-        weights = search.repair(offspring.weights)
-        loss, gradient = objective.gradient(weights, offspring.mask)
-        move = np.zeros_like(weights)
+            rates = np.clip(self.rates, self.rate * 1e-9, self.rate)
+        best = weights = search.repair(offspring.weights)
+        first_loss, gradient = objective.gradient(weights, offspring.mask)
+        lowest = first_loss
         for _ in range(self.steps):
             if not search.affords(step_cost):
                 break
-            with np.errstate(over="ignore", invalid="ignore"):  # such a step is then refused
-                move = self.momentum * move - rates[:, None] * gradient
-                trial = search.repair(weights + move)
-            trial_loss, trial_gradient = objective.gradient(trial, offspring.mask)
-            lower = trial_loss < loss
-            loss, rates = (
-                np.where(lower, trial_loss, loss),
-                rates * np.where(lower, GROWTH, SHRINKAGE),
-            )
-            weights = np.where(lower[:, None], trial, weights)
-            gradient = np.where(lower[:, None], trial_gradient, gradient)
-            move[~lower] = 0.0
+            with np.errstate(all="ignore"):  # a step that overflows is refused
+                trial = search.repair(weights - rates[:, None] * gradient)
+                loss, trial_gradient = objective.gradient(trial, offspring.mask)
+                accepted = loss < np.minimum(first_loss, HIGHEST_RISE * lowest)
+                rates = next_rates(rates, trial - weights, trial_gradient - gradient, accepted)
+            weights = np.where(accepted[:, None], trial, weights)
+            gradient = np.where(accepted[:, None], trial_gradient, gradient)
+            best = np.where((loss < lowest)[:, None], trial, best)
+            lowest = np.fmin(loss, lowest)
         self.rates = rates
-        return offspring.with_weights(weights)
+        return offspring.with_weights(best)

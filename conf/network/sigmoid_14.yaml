@@ -1,0 +1,3 @@
+# A baseline of Ismail and Jeng's Table I.
+nodes: 14
+activations: [sigmoid]

@@ -1,0 +1,3 @@
+# A baseline of Ismail and Jeng's Table IV.
+nodes: 7
+activations: [sinusoid]
