@@ -32,6 +32,7 @@ def discover(files: Iterable[str | Path] = ()) -> dict[str, str]:
     with _lock:
         for module in _installed_modules():
             _attempt(module, module, functools.partial(importlib.import_module, module))
+        config_packages()
         for file in files:
             path = Path(file).resolve()
             require(path.is_file(), f"The plugin file {file} does not exist. Check its path.")
@@ -44,8 +45,11 @@ def discover(files: Iterable[str | Path] = ()) -> dict[str, str]:
 @functools.cache
 def config_packages() -> tuple[str, ...]:
     """The packages that hold `algorithm/*.yaml` and other config groups, ours first."""
-    outside = importlib.metadata.entry_points(group=RECIPE_ENTRY_POINTS)
-    return ("neuroevo_conf", *sorted(entry.module for entry in outside))
+    outside = sorted({e.module for e in importlib.metadata.entry_points(group=RECIPE_ENTRY_POINTS)})
+    with _lock:
+        for package in outside:
+            _attempt(package, package, functools.partial(importlib.import_module, package))
+        return ("neuroevo_conf", *(package for package in outside if package not in _broken))
 
 
 @functools.cache
@@ -66,7 +70,7 @@ def _attempt(source: str, module: str, load: Callable[[], object]) -> None:
         return
     try:
         load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         registry.forget_module(module)
         sys.modules.pop(module, None)
         if isinstance(error, registry.DuplicateNameError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-from neuroevo.errors import require
+from neuroevo.errors import NeuroevoError, require
 from neuroevo.registry import Plugin
 
 if TYPE_CHECKING:
@@ -30,16 +30,20 @@ class Operator(Plugin, ABC):
 
     def check(self, search: Search) -> None:
         """Refuse a search that this operator cannot serve. Called once, before any scoring."""
-        require(
-            len(search.parents) >= self.min_population,
-            f"{self.plugin_name} needs a population of at least {self.min_population}, "
-            f"not {len(search.parents)}. Raise algorithm.population.",
-        )
+        self.check_rows(search.parents)
         for need in self.needs:
             require(
                 need in search.objective.offers,
                 f"{self.plugin_name} needs a {need}, which this problem does not have. "
-                "Choose an algorithm without it, such as de or pso.",
+                "Choose an algorithm that does without it, such as de or pso.",
+            )
+
+    def check_rows(self, population: Population) -> None:
+        """Refuse too few rows. A selection or a schedule can leave fewer than there were."""
+        if len(population) < self.min_population:
+            raise NeuroevoError(
+                f"{self.plugin_name} needs a population of at least {self.min_population}, "
+                f"not {len(population)}. Raise algorithm.population, or give its slot more rows."
             )
 
     def observe(self, trials: Population, search: Search) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -109,7 +110,8 @@ def plan_for(algorithm: str, overrides: Mapping[str, Any] | None = None) -> Plan
     `overrides` has the shape of the configuration, such as `{"budget": {"generations": 50},
     "mutation": {"use": "de_best_1"}}`. Values of None are ignored.
     """
-    discover()
+    for source, reason in discover().items():
+        warnings.warn(f"The plugin {source} is broken and left out: {reason}", stacklevel=2)
     overrides = overrides or {}
     plan = build_plan(recipe_files.merged(recipe_files.compose(algorithm), overrides))
     in_use = [slot.operator.plugin_name for slot in plan.recipe.slots]

@@ -8,6 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo.arrays import Bools, Floats, Ints
+from neuroevo.network.kernels.compiler import compiled
+
+
+@compiled
+def _kept_fitness(old: Floats | Bools, new: Floats | Bools, fitness: Floats) -> Floats:
+    """The fitness of the rows that are unchanged, and NaN for the others."""
+    kept = np.empty(len(old))
+    for row in range(len(old)):
+        kept[row] = fitness[row]
+        for i in range(old.shape[1]):
+            if old[row, i] != new[row, i]:
+                kept[row] = np.nan
+                break
+    return kept
 
 
 @dataclass(slots=True, eq=False)
@@ -66,4 +80,4 @@ class Population:
     def _fitness_after(self, old: Floats | Bools, new: Floats | Bools) -> Floats:
         if old.shape != new.shape:
             raise ValueError(f"expected an array of shape {old.shape}, got {new.shape}")
-        return np.where((old != new).any(axis=1), np.nan, self.fitness)
+        return _kept_fitness(old, new, self.fitness)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -11,16 +12,33 @@ from typing import Any
 import yaml
 
 from neuroevo.discovery import config_packages
-from neuroevo.errors import unknown_name
-from neuroevo.registry import NONE, USE
+from neuroevo.errors import NeuroevoError, unknown_name
+from neuroevo.registry import NONE, USE, DuplicateNameError
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads 1e-3 as a number, as Hydra does. To PyYAML it is text."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
 
 
 @functools.cache
 def options(group: str) -> dict[str, Traversable]:
     """The YAML files of a config group, by option name."""
-    folders = (resources.files(package) / group for package in reversed(config_packages()))
-    files = (file for folder in folders if folder.is_dir() for file in folder.iterdir())
-    found = {file.name.removesuffix(".yaml"): file for file in files if file.name.endswith(".yaml")}
+    found: dict[str, Traversable] = {}
+    for folder in (resources.files(package) / group for package in config_packages()):
+        for file in folder.iterdir() if folder.is_dir() else ():
+            name = file.name.removesuffix(".yaml")
+            if name in found:
+                raise DuplicateNameError(
+                    f"The {group} {name!r} is defined twice: in {found[name]} and in {file}. "
+                    "Rename one of them."
+                )
+            if name != file.name:
+                found[name] = file
     return dict(sorted(found.items()))
 
 
@@ -57,5 +75,8 @@ def _with_recipe(config: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _read(file: Traversable) -> dict[str, Any]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return dict(yaml.load(file.read_bytes(), loader))
+    try:
+        return dict(yaml.load(file.read_bytes(), _Loader))
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise NeuroevoError(f"{file} is not a YAML mapping: {reason}. Correct it.") from error

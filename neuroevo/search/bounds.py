@@ -24,7 +24,7 @@ def reflect(weights: Floats, box: Box, rng: np.random.Generator) -> Floats:
 def resample(weights: Floats, box: Box, rng: np.random.Generator) -> Floats:
     """Draw each stray weight afresh."""
     fresh = box.lower + (box.upper - box.lower) * rng.random(weights.shape)
-    return np.where(_inside(weights, box), weights, fresh)
+    return np.where(_inside(weights, box), weights, clip(fresh, box, rng))
 
 
 def _inside(weights: Floats, box: Box) -> np.ndarray:

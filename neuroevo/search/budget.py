@@ -36,6 +36,7 @@ class Meter:
     budget: Budget
     counter: Counter
     generations: int = 0
+    refusals: int = 0  # how often work was turned down for want of evaluations
     _started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -51,8 +52,10 @@ class Meter:
 
     def affords(self, evaluations: int) -> bool:
         """Whether that many more evaluations fit and there is time left."""
-        limit = self.budget.seconds
-        return evaluations <= self.evaluations_left and (limit is None or self.seconds < limit)
+        if evaluations > self.evaluations_left:
+            self.refusals += 1
+            return False
+        return self.budget.seconds is None or self.seconds < self.budget.seconds
 
     def shares(self) -> dict[str, float]:
         """The share spent of each limit that is set."""
@@ -70,11 +73,15 @@ class Meter:
 
     def stop_reason(self, error: float) -> str | None:
         """The name of a limit that is reached, given the best error so far."""
-        if self.budget.target is not None and error <= self.budget.target:
+        budget = self.budget
+        if budget.target is not None and error <= budget.target:
             return "target"
-        for name, share in self.shares().items():
-            if share >= 1:
-                return name
+        if budget.generations is not None and self.generations >= budget.generations:
+            return "generations"
+        if not self.evaluations_left:
+            return "evaluations"
+        if budget.seconds is not None and self.seconds >= budget.seconds:
+            return "seconds"
         return None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from neuroevo.arrays import Floats
 from neuroevo.errors import NeuroevoError
-from neuroevo.operators import Operator, Selection
+from neuroevo.operators import Operator
 from neuroevo.population import Population
 from neuroevo.search.bounds import BOUND_HANDLING
 from neuroevo.search.budget import Meter
@@ -103,7 +103,7 @@ class Search:
         evaluations no longer cover.
         """
         rows = np.isnan(population.fitness).nonzero()[0]
-        if len(rows) == len(population):
+        if len(rows) == len(population.fitness):
             population = self._scored(population)
         elif len(rows):
             population = population.with_rows(rows, self._scored(population.take(rows)))
@@ -127,13 +127,14 @@ class Search:
 
     def _scored(self, population: Population) -> Population:
         weights, mask = self.repair(population.weights), population.mask
-        covered = int(min(len(population), self.meter.evaluations_left))
-        fitness = np.empty(len(population))
-        fitness[covered:] = np.inf
-        if covered:
-            fitness[:covered] = self.objective.loss(weights[:covered], mask[:covered])
-        fitness[~np.isfinite(fitness)] = np.inf
-        return Population(weights, mask, fitness)
+        covered = self.meter.evaluations_left
+        if covered >= len(weights):
+            losses = self.objective.loss(weights, mask)
+        else:
+            losses, paid = np.full(len(weights), np.inf), slice(int(covered))
+            if covered:
+                losses[paid] = self.objective.loss(weights[paid], mask[paid])
+        return Population(weights, mask, np.where(np.isfinite(losses), losses, np.inf))
 
     def _observed(self, offspring: Population) -> Population:
         trials = self.score(offspring)
@@ -153,12 +154,23 @@ class Search:
         operator = slot.operator
         for _ in range(slot.schedule.times):
             # The survivors' slot has just been scored.
-            if isinstance(operator, Selection) and offspring is not self.offspring:
+            if operator.kind == "selection" and offspring is not self.offspring:
                 offspring = self.score(offspring)
             offspring = operator(offspring, self)
-            if not isinstance(offspring, Population) or not len(offspring):
+            if not self._well_formed(offspring):
                 raise NeuroevoError(
-                    f"{operator.plugin_name} returned no candidates. It must return a "
-                    "Population, such as offspring.with_weights(...)."
+                    f"{operator.plugin_name} returned no candidates, or arrays of the wrong shape. "
+                    "It must return a Population, such as offspring.with_weights(...)."
                 )
         return offspring
+
+    def _well_formed(self, result: object) -> bool:
+        """Compiled operators check no index, so a wrong shape must not reach them."""
+        if not isinstance(result, Population):
+            return False
+        rows, model = len(result.fitness), self.parents
+        return (
+            rows > 0
+            and result.weights.shape == (rows, model.weights.shape[1])
+            and result.mask.shape == (rows, model.mask.shape[1])
+        )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neuroevo.errors import require
 from neuroevo.limits import MAX_CELLS, check_limit
 from neuroevo.population import Population
 from neuroevo.search.budget import Meter
@@ -32,6 +33,10 @@ class Run:
     """All the state of a run. Unpickled, it continues to the same result."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int | None) -> None:
+        require(
+            seed is None or (isinstance(seed, int | np.integer) and seed >= 0),
+            f"seed must be a whole number from 0, not {seed!r}.",
+        )
         self.task = task
         self.recipe = recipe
         self.strategy = recipe.new_strategy()

@@ -1,7 +1,8 @@
 """Differential evolution (Storn and Price, 1997): its mutations, crossovers and selection."""
 
+import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from neuroevo import (
     Floats,
     Ints,
     Mutation,
+    NeuroevoError,
     Population,
     Search,
     Selection,
     check_range,
     compiled,
     register,
-    require,
 )
+
+WORDS = 2.0**32  # how many values `random_words` can take
 
 
 @compiled
@@ -41,16 +44,17 @@ def distinct_others(draws: Floats) -> Ints:
 
 
 @compiled
-def add_differences(weights: Floats, bases: Ints, pairs: Ints, factor: float) -> Floats:
-    """For each row, its base plus `factor` times the difference of each of its pairs of rows."""
-    mutants = np.empty((len(bases), weights.shape[1]))
-    for row in range(len(bases)):
-        mutant, start = mutants[row], weights[bases[row]]
-        for k in range(0, pairs.shape[1], 2):
-            plus, minus = weights[pairs[row, k]], weights[pairs[row, k + 1]]
+def add_differences(weights: Floats, rows: Ints, factor: float) -> Floats:
+    """Each line of `rows` names a base, then pairs whose differences are scaled and added."""
+    mutants = np.empty((len(rows), weights.shape[1]))
+    for line in range(len(rows)):
+        mutant, base = mutants[line], weights[rows[line, 0]]
+        for i in range(len(mutant)):
+            mutant[i] = base[i]
+        for k in range(1, rows.shape[1], 2):
+            plus, minus = weights[rows[line, k]], weights[rows[line, k + 1]]
             for i in range(len(mutant)):
-                mutant[i] = start[i] + factor * (plus[i] - minus[i])
-            start = mutant
+                mutant[i] += factor * (plus[i] - minus[i])
     return mutants
 
 
@@ -65,17 +69,17 @@ class DifferentialMutation(Mutation):
 
     def others(self, offspring: Population, search: Search) -> Ints:
         """For each row, as many other rows as this mutation combines."""
-        require(
-            len(offspring) >= self.min_population,
-            f"{self.plugin_name} needs at least {self.min_population} rows, and got "
-            f"{len(offspring)}. Keep more of the population, or let its slot act on more rows.",
-        )
+        self.check_rows(offspring)
         return distinct_others(search.rng.random((len(offspring), self.min_population - 1)))
 
-    def moved(self, offspring: Population, bases: Ints, pairs: Ints) -> Population:
+    def moved(self, offspring: Population, rows: Ints) -> Population:
         """The mutants from these bases and pairs."""
-        bases, pairs = np.ascontiguousarray(bases), np.ascontiguousarray(pairs)
-        return offspring.with_weights(add_differences(offspring.weights, bases, pairs, self.factor))
+        return offspring.with_weights(add_differences(offspring.weights, rows, self.factor))
+
+
+def best_rows(offspring: Population, search: Search) -> Ints:
+    """The number of the best row, once a row. A crossover may have left the rows unscored."""
+    return np.full(len(offspring), search.score(offspring).fitness.argmin())
 
 
 @register("de_rand_1")
@@ -86,8 +90,7 @@ class Rand1(DifferentialMutation):
     min_population: ClassVar[int] = 4
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        others = self.others(offspring, search)
-        return self.moved(offspring, others[:, 0], others[:, 1:])
+        return self.moved(offspring, self.others(offspring, search))
 
 
 @register("de_rand_2")
@@ -106,8 +109,8 @@ class Best1(DifferentialMutation):
     min_population: ClassVar[int] = 3
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        best = np.full(len(offspring), offspring.ranking()[0])
-        return self.moved(offspring, best, self.others(offspring, search))
+        best = best_rows(offspring, search)
+        return self.moved(offspring, np.column_stack([best, self.others(offspring, search)]))
 
 
 @register("de_current_to_best_1")
@@ -118,32 +121,48 @@ class CurrentToBest1(DifferentialMutation):
     min_population: ClassVar[int] = 3
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        own, best = np.arange(len(offspring)), np.full(len(offspring), offspring.ranking()[0])
-        return self.moved(
-            offspring, own, np.column_stack([best, own, self.others(offspring, search)])
-        )
+        own, best = np.arange(len(offspring)), best_rows(offspring, search)
+        rows = np.column_stack([own, best, own, self.others(offspring, search)])
+        return self.moved(offspring, rows)
 
 
 def paired_parents(offspring: Population, search: Search, name: str) -> Population:
     """The parents, for an operator that pairs each with the offspring in its row."""
     if len(offspring) != len(search.parents):
-        require(
-            False,
+        raise NeuroevoError(
             f"{name} pairs each offspring with its parent, but got {len(offspring)} offspring for "
-            f"{len(search.parents)} parents. Use operators before it that keep every row.",
+            f"{len(search.parents)} parents. Use operators before it that keep every row."
         )
     return search.parents
 
 
+def random_words(shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
+    """Uniform 32-bit integers, which cost a third of what floats do."""
+    count = math.prod(shape)
+    return rng.bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count].reshape(shape)
+
+
 @compiled
-def choose(from_first: Bools, first: Floats, second: Floats) -> Floats:
-    """`np.where` for two matrices, without the branch that random choices would mispredict."""
-    chosen = np.empty_like(first)
-    for row in range(len(first)):
-        for i in range(first.shape[1]):
-            yes, no = first[row, i], second[row, i]
-            chosen[row, i] = yes if from_first[row, i] else no
-    return chosen
+def _binomial_mix(mutants: Floats, parents: Floats, words: Ints, rates: Floats) -> Floats:
+    size, count = mutants.shape
+    mixed = np.empty((size, count))
+    for row in range(size):
+        threshold = int(rates[row] * WORDS)
+        for i in range(count):
+            # Reading both first avoids a branch that random choices would mispredict.
+            mutant, parent = mutants[row, i], parents[row, i]
+            mixed[row, i] = mutant if words[row, i] < threshold else parent
+        certain = int(words[row, count] / WORDS * count)
+        mixed[row, certain] = mutants[row, certain]
+    return mixed
+
+
+def binomial_mix(
+    mutants: Floats, parents: Floats, rates: Floats, rng: np.random.Generator
+) -> Floats:
+    """Each weight from the mutant with its row's rate, and one in each row for certain."""
+    words = random_words((len(mutants), mutants.shape[1] + 1), rng)
+    return _binomial_mix(mutants, parents, words, rates)
 
 
 @dataclass
@@ -155,20 +174,6 @@ class DifferentialCrossover(Crossover):
     def __post_init__(self) -> None:
         check_range("rate", self.rate, 0, 1)
 
-    def mixed(self, offspring: Population, search: Search, from_mutant: Bools) -> Population:
-        """Each mutant with its parent's weights wherever `from_mutant` is false."""
-        parents = paired_parents(offspring, search, self.plugin_name)
-        return offspring.with_weights(choose(from_mutant, offspring.weights, parents.weights))
-
-
-def binomial_choice(
-    shape: tuple[int, ...], rate: float | Floats, rng: np.random.Generator
-) -> Bools:
-    """Each weight with probability `rate`, and one in each row for certain."""
-    chosen: Bools = rng.random(shape, np.float32) < rate
-    chosen[np.arange(shape[0]), (rng.random(shape[0]) * shape[1]).astype(np.int64)] = True
-    return chosen
-
 
 @register("binomial")
 @dataclass
@@ -176,8 +181,11 @@ class Binomial(DifferentialCrossover):
     """Take each weight from the mutant with probability `rate`, and at least one."""
 
     def cross(self, offspring: Population, search: Search) -> Population:
-        chosen = binomial_choice(offspring.weights.shape, self.rate, search.rng)
-        return self.mixed(offspring, search, chosen)
+        parents = paired_parents(offspring, search, self.plugin_name)
+        rates = np.full(len(parents), self.rate)
+        return offspring.with_weights(
+            binomial_mix(offspring.weights, parents.weights, rates, search.rng)
+        )
 
 
 @register("exponential")
@@ -190,7 +198,19 @@ class Exponential(DifferentialCrossover):
         starts = search.rng.integers(n_weights, size=(size, 1))
         endless = np.full((size, 1), n_weights)
         lengths = search.rng.geometric(1 - self.rate, (size, 1)) if self.rate < 1 else endless
-        return self.mixed(offspring, search, (np.arange(n_weights) - starts) % n_weights < lengths)
+        in_run = (np.arange(n_weights) - starts) % n_weights < lengths
+        parents = paired_parents(offspring, search, self.plugin_name)
+        return offspring.with_weights(np.where(in_run, offspring.weights, parents.weights))
+
+
+@compiled
+def winners(wins: Bools, trials: Any, parents: Any) -> Any:
+    """`np.where` by rows, at a third of its cost for a small population."""
+    rows = np.empty(trials.shape, trials.dtype)
+    for row in range(len(rows)):
+        for i in range(rows.shape[1]):
+            rows[row, i] = trials[row, i] if wins[row] else parents[row, i]
+    return rows
 
 
 @register("greedy")
@@ -201,8 +221,8 @@ class Greedy(Selection):
     def select(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
         wins = offspring.fitness <= parents.fitness
-        return Population(
-            np.where(wins[:, None], offspring.weights, parents.weights),
-            np.where(wins[:, None], offspring.mask, parents.mask),
-            np.where(wins, offspring.fitness, parents.fitness),
-        )
+        mask = parents.mask
+        if offspring.mask is not mask:
+            mask = winners(wins, offspring.mask, mask)
+        weights = winners(wins, offspring.weights, parents.weights)
+        return Population(weights, mask, np.minimum(offspring.fitness, parents.fitness))

@@ -4,16 +4,18 @@ A subclass is registered under its function's name, and its settings are that fu
 """
 
 import random
+from array import array
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from deap import base
 
 from neuroevo import (
     Crossover,
+    Floats,
     Mutation,
     Operator,
     Population,
@@ -36,6 +38,18 @@ RANGES = {
     "fitness_size": (1, 10_000),
     "parsimony_size": (1, 2),
 }
+
+Genes: TypeAlias = "list[array[float]]"
+
+
+def as_genes(weights: Floats) -> Genes:
+    """Rows as DEAP's individuals. Unlike lists, they convert by a plain copy."""
+    return [array("d", row.tobytes()) for row in weights]
+
+
+def as_weights(genes: Genes) -> Floats:
+    """DEAP's individuals as rows."""
+    return np.frombuffer(bytearray().join(genes)).reshape(len(genes), -1)
 
 
 def drawing_from(generator: random.Random, function: Any) -> Any:
@@ -92,24 +106,22 @@ class DeapOperator(Operator):
 
 @dataclass
 class DeapVariation(DeapOperator):
-    """Changes genes. They go to DEAP as lists: slices of array rows are views, and lose genes."""
+    """Changes genes. DEAP gets Python arrays: slices of NumPy's are views, and would lose genes."""
 
     bounded: ClassVar[bool] = False  # whether the function takes `low` and `up`
 
-    def prepared(
-        self, offspring: Population, search: Search
-    ) -> tuple[list[list[float]], dict[str, Any]]:
+    def prepared(self, offspring: Population, search: Search) -> tuple[Genes, dict[str, Any]]:
         """Each row's genes, and the arguments that depend on the search."""
         weights, box = offspring.weights, search.objective.box
         if not self.bounded:
-            return weights.tolist(), {}
+            return as_genes(weights), {}
         if box.binding:
             weights = search.repair(weights)
             low, up = box.lower, np.maximum(box.upper, np.nextafter(box.lower, np.inf))
         else:  # limits that travel with the population, and so do not confine it
             margin = (box.upper - box.lower) / 2
             low, up = weights.min(axis=0) - margin, weights.max(axis=0) + margin
-        return weights.tolist(), {"low": low.tolist(), "up": up.tolist()}
+        return as_genes(weights), {"low": low.tolist(), "up": up.tolist()}
 
 
 @dataclass
@@ -126,7 +138,7 @@ class DeapCrossover(DeapVariation, Crossover):
             if self.generator.random() < self.probability:
                 pair = slice(second - 1, second + 1)
                 genes[pair] = self.toolbox.crossover(*genes[pair], **arguments)
-        return offspring.with_weights(np.array(genes, dtype=np.float64))
+        return offspring.with_weights(as_weights(genes))
 
 
 @dataclass
@@ -140,7 +152,7 @@ class DeapMutation(DeapVariation, Mutation):
         for row in range(len(genes)):
             if self.generator.random() < self.probability:
                 (genes[row],) = self.toolbox.mutation(genes[row], **arguments)
-        return offspring.with_weights(np.array(genes, dtype=np.float64))
+        return offspring.with_weights(as_weights(genes))
 
 
 class Rank(base.Fitness):  # type: ignore[misc]

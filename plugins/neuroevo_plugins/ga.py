@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from neuroevo import Population, Search, Selection, check_range, register
-from neuroevo_plugins.deap_adapter import DeapCrossover, DeapMutation, DeapSelection
+from neuroevo_plugins.deap_adapter import DeapCrossover, DeapMutation, DeapSelection, Genes
 
 
 @register("elitism")
@@ -130,9 +130,7 @@ class Gaussian(DeapMutation):
     mu: float = 0.0
     sigma: float | None = None  # by default, a tenth of each weight's range
 
-    def prepared(
-        self, offspring: Population, search: Search
-    ) -> tuple[list[list[float]], dict[str, Any]]:
+    def prepared(self, offspring: Population, search: Search) -> tuple[Genes, dict[str, Any]]:
         genes, arguments = super().prepared(offspring, search)
         if self.sigma is None:
             box = search.objective.box

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from neuroevo import Floats, Mutation, Population, Search, check_range, register, require
-from neuroevo_plugins.de import Greedy, binomial_choice
+from neuroevo_plugins.de import Greedy, binomial_mix
 
 # The scale of the draws around a remembered factor or rate.
 SPREAD = 0.1
@@ -47,11 +47,7 @@ class SuccessHistory(Mutation):
         self.archive = search.parents.weights[:0]
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        require(
-            len(offspring) >= self.min_population,
-            f"lshade needs at least {self.min_population} rows, and got {len(offspring)}. Keep "
-            "more of the population, or let its slot act on more rows.",
-        )
+        self.check_rows(offspring)
         offspring, rng = search.score(offspring), search.rng
         weights, size = offspring.weights, len(offspring)
         room = round(self.archive_ratio * size)
@@ -70,9 +66,7 @@ class SuccessHistory(Mutation):
         factors, rates = self._draw(size, rng)
         self.pending = offspring, factors, rates
         steps = factors[:, None] * (weights[best] - weights + weights[plus] - pool[minus])
-        return offspring.with_weights(
-            weights + steps * binomial_choice(weights.shape, rates[:, None], rng)
-        )
+        return offspring.with_weights(binomial_mix(weights + steps, weights, rates, rng))
 
     def observe(self, trials: Population, search: Search) -> None:
         pending, self.pending = self.pending, None

@@ -5,6 +5,7 @@ are the particles' positions.
 """
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from neuroevo import (
     register,
     require,
 )
+from neuroevo_plugins.de import WORDS, random_words
 
 
 @compiled
@@ -27,7 +29,7 @@ def fly(
     velocities: Floats,
     bests: Floats,
     leaders: Ints,
-    draws: Floats,
+    words: Ints,
     pulls: tuple[float, float, float],
     limits: Floats,
 ) -> Floats:
@@ -40,8 +42,8 @@ def fly(
             here = positions[row, i]
             velocity = (
                 inertia * velocities[row, i]
-                + cognitive * draws[0, row, i] * (bests[row, i] - here)
-                + social * draws[1, row, i] * (leader[i] - here)
+                + cognitive * (words[0, row, i] / WORDS) * (bests[row, i] - here)
+                + social * (words[1, row, i] / WORDS) * (leader[i] - here)
             )
             velocity = min(max(velocity, -limits[i]), limits[i])
             velocities[row, i], moved[row, i] = velocity, here + velocity
@@ -52,6 +54,8 @@ def fly(
 @dataclass
 class ParticleSwarm(Mutation):
     """Move each particle towards its own best and its neighbourhood's (global or ring)."""
+
+    min_population: ClassVar[int] = 2
 
     inertia: float = 0.7298
     cognitive: float = 1.49618
@@ -74,6 +78,8 @@ class ParticleSwarm(Mutation):
         )
 
     def mutate(self, offspring: Population, search: Search) -> Population:
+        if offspring is not search.parents:  # a crossover may have left the rows unscored
+            offspring = search.score(offspring)
         # Where a selection or a schedule has dropped rows, the particles restart from their bests.
         particles = search.offspring if len(search.offspring) == len(offspring) else offspring
         shape, box = particles.weights.shape, search.objective.box
@@ -84,7 +90,7 @@ class ParticleSwarm(Mutation):
             self.velocities,
             offspring.weights,
             self._leaders(offspring),
-            search.rng.random((2, *shape), np.float32),
+            random_words((2, *shape), search.rng),
             (self.inertia, self.cognitive, self.social),
             self.velocity_limit * (box.upper - box.lower),
         )
@@ -93,7 +99,7 @@ class ParticleSwarm(Mutation):
     def _leaders(self, bests: Population) -> Ints:
         size = len(bests)
         if self.neighbourhood == "global":
-            return np.full(size, bests.ranking()[0])
+            return np.full(size, bests.fitness.argmin())
         neighbours = (np.arange(size)[:, None] + [0, -1, 1]) % size
         leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
         return leaders

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from neuroevo import Outcome, Run, Search, Strategy, register
+from neuroevo import Outcome, Run, Search, Strategy, register, require
 
 
 @register("single")
@@ -11,12 +11,24 @@ class Single(Strategy):
     """Run one search and return its best candidate."""
 
     search: Search = field(init=False, repr=False)
+    # Whether the evaluations that are left no longer pay for a generation.
+    exhausted: bool = field(init=False, repr=False, default=False)
 
     def start(self, run: Run) -> None:
+        require(
+            run.meter.shares(),
+            "Nothing would stop this run. Set budget.generations, .evaluations or .seconds.",
+        )
         self.search = run.search(run.task.objective())
 
     def step(self, run: Run) -> None:
+        meter = run.meter
+        spent, refusals = meter.counter.evaluations, meter.refusals
         self.search.step()
+        self.exhausted = meter.refusals > refusals and meter.counter.evaluations == spent
+
+    def stop_reason(self) -> str | None:
+        return "evaluations" if self.exhausted else None
 
     def error(self) -> float:
         return self.search.error

@@ -1,0 +1,189 @@
+"""A check of the contract that the generation loop relies on, for the tests of an operator."""
+
+from __future__ import annotations
+
+import copy
+import io
+import pickle
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neuroevo import registry
+from neuroevo.discovery import discover
+from neuroevo.errors import NeuroevoError
+from neuroevo.operators import Mutation, Operator, Selection
+from neuroevo.population import Population
+from neuroevo.problems.dataset import Dataset, Record
+from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
+from neuroevo.problems.network_task import NetworkObjective, NetworkTask
+from neuroevo.search.budget import Budget, Meter
+from neuroevo.search.loop import SURVIVORS, Search, Slot
+from neuroevo.threads import single_threaded_blas
+
+GENERATIONS = 6
+POPULATION = 11
+
+
+class ContractError(AssertionError):
+    """An operator broke its contract."""
+
+
+def check_operator(operator: Operator | type[Operator] | str) -> None:
+    """Run an operator (an instance, a class or a registered name) on a small network.
+
+    Raises `ContractError` unless it returns arrays of the right shapes with no NaN weight and no
+    stale fitness, leaves its inputs unchanged, repeats itself from a seed, continues alike from
+    a checkpoint, and keeps to a budget of evaluations.
+    """
+    if isinstance(operator, str):
+        discover()
+        operator = registry.build(operator, {})
+    pattern = operator() if isinstance(operator, type) else operator
+    if not isinstance(pattern, Operator):
+        raise NeuroevoError(f"{pattern!r} is not an operator. Pass one, its class or its name.")
+    with single_threaded_blas:
+        _check(pattern)
+
+
+def _check(pattern: Operator) -> None:
+    budget = Budget(generations=GENERATIONS)
+    whole = _WatchedSearch(pattern, budget).advanced(GENERATIONS)
+    _expect(
+        pattern,
+        _equal(whole.arrays(), _WatchedSearch(pattern, budget).advanced(GENERATIONS).arrays()),
+        "gave two results from one seed. Draw only from search.rng, and keep state in fields.",
+    )
+    half = _WatchedSearch(pattern, budget).advanced(GENERATIONS // 2)
+    _expect(
+        pattern,
+        _equal(whole.arrays(), _restored(half, pattern).advanced(GENERATIONS).arrays()),
+        "went another way after a checkpoint. Keep all its state in field(init=False) attributes.",
+    )
+    limit = whole.meter.counter.evaluations // 2
+    limited = _WatchedSearch(pattern, Budget(evaluations=limit)).advanced(GENERATIONS)
+    _expect(
+        pattern,
+        limited.meter.counter.evaluations <= limit,
+        "spent more evaluations than allowed. Ask search.affords before calling the objective.",
+    )
+
+
+@dataclass
+class _Noise(Mutation):
+    """Gives the operators that follow a mutation something to work on."""
+
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        noise = search.rng.normal(0, 0.1, offspring.weights.shape)
+        return offspring.with_weights(offspring.weights + noise)
+
+
+def _objective() -> NetworkObjective:
+    x = np.random.default_rng(0).uniform(-1, 1, (40, 2))
+    dataset = Dataset((Record(x, np.sin(3 * x[:, :1]) * x[:, 1:]),), (), ("a", "b"), ("y",))
+    network = NetworkSettings(nodes=3, bound=3.0, density=0.7)
+    return NetworkTask(dataset, network, ObjectiveSettings(precision="float64")).objective()
+
+
+class _WatchedSearch(Search):
+    """A search that inspects what goes into one operator and what comes out."""
+
+    def __init__(self, pattern: Operator, budget: Budget) -> None:
+        self.watched = _restored(pattern, pattern)
+        self.referee = _objective()  # its evaluations are not the search's
+        slots = [Slot(SURVIVORS if pattern.kind == "selection" else pattern.kind, self.watched)]
+        if not isinstance(pattern, Mutation):
+            slots.insert(0, Slot("mutation", _Noise()))
+        objective, rng = _objective(), np.random.default_rng(0)
+        parents = objective.sample(max(POPULATION, pattern.min_population), rng)
+        super().__init__(objective, slots, parents, rng, Meter(budget, objective.counter))
+
+    def advanced(self, generations: int) -> _WatchedSearch:
+        while self.generation < generations and not self.meter.stop_reason(self.error):
+            self.step()
+            self.meter.generations += 1
+        return self
+
+    def arrays(self, *more: Population) -> list[Any]:
+        """All that operators share."""
+        populations = (self.parents, self.offspring, self.best, *more)
+        own = [array for p in populations for array in (p.weights, p.mask, p.fitness)]
+        return [*own, self.objective.box.lower, self.objective.box.upper]
+
+    def _operate(self, slot: Slot, offspring: Population) -> Population:
+        if slot.operator is not self.watched:
+            return super()._operate(slot, offspring)
+        shared = self.arrays(offspring)
+        before = copy.deepcopy(shared)
+        try:
+            result = super()._operate(slot, offspring)
+        except NeuroevoError as error:
+            raise ContractError(str(error)) from error
+        self._expect_unchanged(before, shared)
+        self._expect_sound(result, len(offspring))
+        return result
+
+    def _observed(self, offspring: Population) -> Population:
+        trials = self.score(offspring)
+        shared = self.arrays(trials)
+        before = copy.deepcopy(shared)
+        trials = super()._observed(trials)
+        self._expect_unchanged(before, shared)
+        return trials
+
+    def _expect_unchanged(self, before: list[Any], after: list[Any]) -> None:
+        _expect(self.watched, _equal(before, after), "changed its input in place. Copy it first.")
+
+    def _expect_sound(self, result: Population, rows: int) -> None:
+        operator = self.watched
+        _expect(
+            operator,
+            isinstance(operator, Selection) or len(result) == rows,
+            f"returned {len(result)} rows for {rows}. Only a selection may change their number.",
+        )
+        _expect(
+            operator,
+            (result.weights.dtype, result.mask.dtype) == (np.float64, np.bool_),
+            "returned arrays of other types. Use with_weights and with_mask.",
+        )
+        _expect(operator, np.isfinite(result.weights).all(), "returned NaN or infinite weights.")
+        actual = self.referee.loss(result.weights, result.mask)
+        scored = np.isfinite(result.fitness)
+        _expect(
+            operator,
+            np.allclose(result.fitness[scored], actual[scored], rtol=1e-9, atol=0),
+            "returned a fitness that is not its row's. Use with_weights and with_mask, which mark "
+            "changed rows as unscored.",
+        )
+
+
+def _restored(value: Any, pattern: Operator) -> Any:
+    """A copy through pickle. The operator's class is passed on, so a test may define it locally."""
+
+    class Writer(pickle.Pickler):
+        def persistent_id(self, item: object) -> str | None:
+            return "operator" if item is type(pattern) else None
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, key: object) -> type:
+            return type(pattern)
+
+    stream = io.BytesIO()
+    try:
+        Writer(stream).dump(value)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise ContractError(
+            f"{type(pattern).__name__} cannot be saved in a checkpoint: {error}. Keep only plain "
+            "data in it."
+        ) from error
+    return Reader(io.BytesIO(stream.getvalue())).load()
+
+
+def _equal(first: list[Any], second: list[Any]) -> bool:
+    return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(first, second, strict=True))
+
+
+def _expect(operator: Operator, condition: object, complaint: str) -> None:
+    if not condition:
+        raise ContractError(f"{type(operator).__name__} {complaint}")
