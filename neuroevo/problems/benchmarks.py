@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from importlib import resources
 
 import numpy as np
 
@@ -98,3 +99,34 @@ class Wavelet(Problem):
         y = 10 / math.pi * np.sinc(s / math.pi)[:, None]
         train, test = Record(x[:150], y[:150], "train"), Record(x[150:], y[150:], "test")
         return Dataset((train,), (test,), ("x1", "x2", "x3"), ("y",))
+
+
+def slope_table() -> Floats:
+    """The 455 slopes, with named columns. `experiments/write_slope_table.py` made them."""
+    with (resources.files("neuroevo.problems") / "slope.csv").open() as file:
+        return np.genfromtxt(file, delimiter=",", names=True)
+
+
+@register("slope")
+@dataclass
+class SlopeStability(Problem):
+    """The factor of safety of earth slopes by Bishop's method, on a regenerated table."""
+
+    def load(self) -> Dataset:
+        table = slope_table()
+        inputs = {
+            "tan_phi": np.tan(np.radians(table["phi"])),
+            "c_over_gamma": table["c"] / table["unit_weight"],
+            "height": table["height"],
+            "cot_beta": table["cot_beta"],
+            "water_share": table["water"] / table["height"],
+        }
+        x, y = np.column_stack(list(inputs.values())), table["safety_factor"][:, None]
+        tested = table["test"] == 1
+        return Dataset(
+            (Record(x[~tested], y[~tested], "train"),),
+            (Record(x[tested], y[tested], "test"),),
+            tuple(inputs),
+            ("safety_factor",),
+            notes=("The slopes are regenerated with pyslope, as the paper's are not published.",),
+        )
