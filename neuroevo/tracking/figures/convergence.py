@@ -43,9 +43,10 @@ def draw_curve(
 ) -> None:
     """A falling staircase with a dot at its end, and a band round it."""
     dot = {"marker": "o", "markersize": 3, "markevery": [-1]}
-    axes.step(cost, error, where="post", color=colour, dashes=dashes, **dot)  # type: ignore[arg-type]
+    axes.step(cost, style.plottable(error), where="post", color=colour, dashes=dashes, **dot)  # type: ignore[arg-type]
     if spread:
-        axes.fill_between(cost, *spread, step="post", color=colour, alpha=0.18, linewidth=0)
+        low, high = map(style.plottable, spread)
+        axes.fill_between(cost, low, high, step="post", color=colour, alpha=0.18, linewidth=0)
 
 
 def finish_axes(axes: Axes, cost: str, of_function: bool) -> None:

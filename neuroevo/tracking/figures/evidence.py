@@ -12,10 +12,7 @@ from neuroevo.network.model import Model
 from neuroevo.problems import scoring
 from neuroevo.problems.dataset import Dataset
 from neuroevo.problems.training_data import TrainingData
-from neuroevo.tracking.figures.style import drawable
-
-# Values this many spreads from the data have diverged. Left in, they overflow the axes.
-_FAR = 1e6
+from neuroevo.tracking.figures.style import drawable, plottable
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +56,8 @@ def gather(model: Model, dataset: Dataset) -> Evidence:
     def joined(attribute: str) -> Floats:
         return np.concatenate([getattr(part, attribute) for part in parts])
 
-    measured = joined("measured")
-    reach = _FAR * np.maximum(model.scaling.scale[len(model.input_names) :], np.ptp(measured, 0))
-
-    def near(values: Floats) -> Floats:
-        return np.where(np.abs(values - measured) < reach, values, np.nan)
-
-    predicted = near(joined("predicted"))
-    runs = near(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
+    measured, predicted = joined("measured"), plottable(joined("predicted"))
+    runs = plottable(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
     names = map(drawable, model.output_names)
     return Evidence(
         "test data" if dataset.test else "training data",

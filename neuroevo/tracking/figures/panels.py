@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 Panel = Callable[[Axes], None]
-_MOST_ROWS = 4
+_MOST_ROWS = 6
 
 
 class Sheet(NamedTuple):

@@ -37,7 +37,7 @@ def measured_against_predicted(evidence: Evidence) -> Sheet:
 
 
 def free_run(evidence: Evidence) -> Sheet:
-    """For each output the whole run and, if it is long, a close-up of its largest error."""
+    """For each output the whole run, its error and, if it is long, a close-up of the worst."""
     count = len(evidence.rows)
 
     def draw(output: Output, close_up: bool, axes: Axes) -> None:
@@ -45,9 +45,11 @@ def free_run(evidence: Evidence) -> Sheet:
         shown, heading = slice(0, count), f"Free run on the {evidence.role}: "
         heading += _score(output, output.free_run)
         if close_up:
-            worst = int(np.abs(output.free_run - output.measured).argmax())  # NaN comes first
+            # A run that strays is shown where it first leaves the chart.
+            sizes = np.fmin(np.abs(output.free_run - output.measured), 2 * np.ptp(output.measured))
+            worst = int(sizes.argmax())
             first = int(np.clip(worst - _CLOSE_UP_ROWS // 2, 0, count - _CLOSE_UP_ROWS))
-            shown, heading = slice(first, first + _CLOSE_UP_ROWS), "Close-up of the largest error"
+            shown, heading = slice(first, first + _CLOSE_UP_ROWS), "Close-up of the worst part"
         _series(axes, evidence, output.measured, shown, color="#999999", label="measured", lw=2)
         _series(axes, evidence, output.free_run, shown, color=style.BLUE, label="simulated", lw=0.9)
         if _keep_in_view(axes, output.measured, output.free_run[shown]):
@@ -56,9 +58,20 @@ def free_run(evidence: Evidence) -> Sheet:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         axes.set_title(heading, loc="left", pad=16)
 
-    views = (False, True) if count > 5 * _CLOSE_UP_ROWS else (False,)
-    panels = [partial(draw, output, view) for output in evidence.outputs for view in views]
-    return Sheet("free_run", panels, columns=1, panel_size=(10, 3))
+    def error(output: Output, axes: Axes) -> None:
+        assert output.free_run is not None
+        errors = output.measured - output.free_run
+        _series(axes, evidence, errors, slice(0, count), color=style.RED, lw=0.7)
+        _keep_in_view(axes, output.measured - output.measured.mean(), errors)
+        axes.set_ylabel(f"error of {output.name}")
+        axes.set_title("Measured minus simulated", loc="left", pad=16)
+
+    panels: list[Panel] = []
+    for output in evidence.outputs:
+        panels += [partial(draw, output, False), partial(error, output)]
+        if count > 5 * _CLOSE_UP_ROWS:
+            panels.append(partial(draw, output, True))
+    return Sheet("free_run", panels, columns=1, panel_size=(10, 2.6))
 
 
 def errors(evidence: Evidence) -> Sheet:
@@ -83,7 +96,9 @@ def errors(evidence: Evidence) -> Sheet:
         axes.set(xlabel=f"error of {output.name}", ylabel="rows")
         axes.locator_params("x", nbins=6)
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        style.title(axes, f"Mean {error.mean():.3g}" if len(error) else "No finite prediction")
+        style.title(
+            axes, f"Mean error {error.mean():.3g}" if len(error) else "No finite prediction"
+        )
 
     panels: list[Panel] = [
         partial(draw, output) for output in evidence.outputs for draw in (spread, histogram)
@@ -131,6 +146,7 @@ def _series(axes: Axes, evidence: Evidence, values: Floats, shown: slice, **look
         x, y = envelope(x, y, _CROWD // 4)
     step = evidence.sample_time or 1
     axes.plot(x * step, y, **look)
+    axes.set_xlim((rows[0] - 1) * step, (rows[-1] + 1) * step)  # even if the line ends early
     starts = [start * step for start in evidence.record_starts if rows[0] < start < rows[-1]]
     if starts:
         across = axes.get_xaxis_transform()

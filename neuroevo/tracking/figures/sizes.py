@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -29,11 +30,21 @@ def error_against_size(sizes_file: Path, result: Mapping[str, Any]) -> Sheet:
         if tried:
             sizes, errors = ([float(row[key]) for row in tried] for key in ("n_parameters", "rmse"))
             label = f"best of each size, judged on {style.drawable(tried[0]['judged_on'], 60)}"
-            axes.plot(sizes, errors, "o-", color=style.BLUE, markersize=4, label=label)
+            axes.plot(
+                sizes,
+                style.plottable(np.array(errors)),
+                "o-",
+                color=style.BLUE,
+                markersize=4,
+                label=label,
+            )
         for key, (data, marker, colour) in _OWN_ERRORS.items():
             if result.get(key) is not None:
-                label = f"this model on the {data}"
-                axes.plot(result["n_parameters"], result[key], marker, color=colour, label=label)
+                label, error = f"this model on the {data}", style.plottable(np.array(result[key]))
+                axes.plot(result["n_parameters"], error, marker, color=colour, label=label)
+        if not tried:
+            axes.update_datalim([(0, 0)])  # a lone model needs the origin to give it a scale
+            axes.autoscale()
         style.choose_scale(axes, "y")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.set(xlabel="parameters", ylabel="RMSE")

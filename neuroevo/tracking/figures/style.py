@@ -12,6 +12,8 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
+from neuroevo.arrays import Floats
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart, without its pale yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 BLUE, RED, GREEN = COLOURS[:3]
@@ -29,6 +31,7 @@ _OTHER_FONTS = (
 )
 # Values that span more than this ratio get a logarithmic axis.
 _WIDE = 20
+_LARGEST = 1e100
 
 
 @functools.cache
@@ -73,6 +76,12 @@ def drawable(name: str, longest: int = 36) -> str:
     )
     half = longest // 2  # names that start alike tend to differ at the end
     return shown if len(shown) <= longest else f"{shown[:half]}…{shown[-half:]}"
+
+
+def plottable(values: Floats) -> Floats:
+    """Without the extremes that overflow an axis: huge values become NaN, and tiny ones zero."""
+    sizes = np.abs(values)
+    return np.where(sizes < _LARGEST, np.where(sizes > 1 / _LARGEST, values, 0.0), np.nan)
 
 
 def title(axes: Axes, text: str) -> None:

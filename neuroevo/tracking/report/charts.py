@@ -74,7 +74,7 @@ def _convergence(
 
 def _reach(axes: Axes, drawn: Drawn, contest: Contest) -> None:
     for entry, look in drawn:
-        values = np.sort(list(entry.results(contest.metric).values()))
+        values = style.plottable(np.sort(list(entry.results(contest.metric).values())))
         if len(finite := values[np.isfinite(values)]):
             shares = np.arange(len(finite) + 1) / len(values)
             steps = np.append(finite[0], finite)
@@ -89,7 +89,7 @@ def _reach(axes: Axes, drawn: Drawn, contest: Contest) -> None:
 
 def _sizes(axes: Axes, drawn: Drawn, metric: str) -> None:
     for entry, look in drawn:
-        points = entry.values("n_parameters"), entry.values(metric)
+        points = entry.values("n_parameters"), style.plottable(entry.values(metric))
         axes.plot(*points, look.marker, color=look.colour, alpha=0.6, markersize=4)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     style.choose_scale(axes, "y")

@@ -5,6 +5,7 @@ import itertools
 from mlflow.entities import Metric, Param, RunTag
 
 from neuroevo.tracking.report.runs import TrackedRun
+from neuroevo.tracking.store import experiment_id
 
 _clock = itertools.count(1)
 
@@ -38,15 +39,19 @@ def seeds(algorithm, values, **shared):
 
 
 def store(client, runs):
-    """Log the runs, and return their ids."""
-    ids = []
+    """Log the runs, each finished one with a curve, and return their ids."""
+    ids, experiment = [], experiment_id(client)
     for each in runs:
-        ids.append(client.create_run("0", start_time=each.started).info.run_id)
+        ids.append(client.create_run(experiment, start_time=each.started).info.run_id)
         client.log_batch(
             ids[-1],
             [Metric(key, value, 0, 0) for key, value in each.metrics.items()],
             [Param(*pair) for pair in each.params.items()],
             [RunTag(*pair) for pair in each.tags.items()],
         )
+        if each.finished:
+            last = each.metrics.get("best_value", each.metrics.get("test_rmse"))
+            rows = f"generation,evaluations,seconds,error\n0,20,0.1,99\n1,1000,0.5,{last}\n"
+            client.log_text(ids[-1], rows, "curve.csv")
         client.set_terminated(ids[-1], each.status)
     return ids
