@@ -95,7 +95,7 @@ class Model:
             )
             return self._from_means(as_columns(inputs, self.input_names, "inputs"))
         if self.dynamic:
-            inputs, measured = self._record(inputs, outputs)
+            inputs, measured = as_record(inputs, outputs, self.input_names, self.output_names)
         else:
             inputs = as_columns(inputs, self.input_names, "inputs")
             measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
@@ -139,7 +139,7 @@ class Model:
         Returns rows x outputs, NaN where no run reaches, and which rows were simulated.
         """
         require(self.dynamic, "A static model has nothing to simulate. Predict instead.")
-        inputs, measured = self._record(inputs, outputs)
+        inputs, measured = as_record(inputs, outputs, self.input_names, self.output_names)
         warmup = self.max_lag if warmup is None else warmup
         require(
             warmup >= self.max_lag,
@@ -166,16 +166,6 @@ class Model:
     def fingerprint(self) -> str:
         """A hash of all that the model holds, which saving and loading do not change."""
         return hashlib.sha256(model_file.encode(vars(self), indent=None)).hexdigest()
-
-    def _record(self, inputs: Any, outputs: Any) -> tuple[Floats, Floats]:
-        measured = as_columns(outputs, self.output_names, "outputs")
-        inputs = as_columns(len(measured) if inputs is None else inputs, self.input_names, "inputs")
-        require(
-            len(inputs) == len(measured),
-            f"There are {len(inputs)} rows of inputs and {len(measured)} of outputs. "
-            "Pass as many of each.",
-        )
-        return inputs, measured
 
     def _from_means(self, inputs: Floats) -> Floats:
         past, start = np.hsplit(np.tile(self.scaling.centre, (self.max_lag, 1)), [inputs.shape[1]])
@@ -235,6 +225,20 @@ def _latest(flags: Bools) -> Ints:
 def load(path: str | Path) -> Model:
     """Read a `model.json`. The file holds data only, so loading it runs no code."""
     return Model(**model_file.read(Path(path)))
+
+
+def as_record(
+    inputs: Any, outputs: Any, input_names: tuple[str, ...], output_names: tuple[str, ...]
+) -> tuple[Floats, Floats]:
+    """Inputs, which may be None if there are none, and as many rows of outputs."""
+    measured = as_columns(outputs, output_names, "outputs")
+    driving = as_columns(len(measured) if inputs is None else inputs, input_names, "inputs")
+    require(
+        len(driving) == len(measured),
+        f"There are {len(driving)} rows of inputs and {len(measured)} of outputs. "
+        "Pass as many of each.",
+    )
+    return driving, measured
 
 
 def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:

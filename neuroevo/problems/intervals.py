@@ -86,6 +86,19 @@ def answers(
     return predicted, ~np.isnan(predicted).any(axis=1)
 
 
+def refuse_training_rows(model: Model, record: Record) -> None:
+    """Refuse to calibrate on the very data that the model's scaling was learnt from."""
+    columns = [column[~np.isnan(column)] for column in (*record.inputs.T, *record.outputs.T)]
+    trained = model.scaling
+    same = all(
+        len(column)
+        and (column.min(), column.max()) == (trained.lowest[at], trained.highest[at])
+        and abs(column.mean() - trained.centre[at]) <= 1e-6 * trained.scale[at]
+        for at, column in enumerate(columns)
+    )
+    require(not same, f"Errors on the training data would make the interval too narrow. {_REMEDY}")
+
+
 def save_held_out_errors(folder: Path, model: Model, dataset: Dataset) -> None:
     """Write the model's errors on the test records, if there are any, into a run's folder."""
     if not dataset.test:

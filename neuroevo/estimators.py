@@ -1,0 +1,276 @@
+"""The scikit-learn face of the one fitting function. It writes no file and tracks no run."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from neuroevo.arrays import Floats
+from neuroevo.errors import require
+from neuroevo.fit import fit
+from neuroevo.network.model import Model, as_record
+from neuroevo.plan import plan_from_arguments
+from neuroevo.problems.dataset import Dataset, Dynamics, Record, signal_lags
+from neuroevo.problems.in_memory import column_names, is_several, record_pairs
+from neuroevo.problems.training_data import TrainingData
+from neuroevo.threads import use_threads
+
+
+class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the two estimators share."""
+
+    def __init__(
+        self,
+        algorithm: str = "auto",
+        *,
+        nodes: int | None = None,
+        activations: Sequence[str] | None = None,
+        population: int | None = None,
+        generations: int | None = None,
+        evaluations: int | None = None,
+        seconds: float | None = None,
+        target: float | None = None,
+        operators: Mapping[str, str] | None = None,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        bound: float | None = None,
+        threads: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.algorithm = algorithm
+        self.nodes = nodes
+        self.activations = activations
+        self.population = population
+        self.generations = generations
+        self.evaluations = evaluations
+        self.seconds = seconds
+        self.target = target
+        self.operators = operators
+        self.settings = settings
+        self.bound = bound
+        self.threads = threads
+        self.random_state = random_state
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as JSON, for `neuroevo.load`, `neuroevo predict` and `export`."""
+        self._fitted().save(path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.non_deterministic = self.seconds is not None
+        return tags
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _fit(self, dataset: Dataset, objective: Mapping[str, Any] | None = None) -> Self:
+        plan = plan_from_arguments(
+            self.algorithm,
+            population=self.population,
+            generations=self.generations,
+            evaluations=self.evaluations,
+            seconds=self.seconds,
+            target=self.target,
+            operators=self.operators,
+            settings=self.settings,
+            network={"nodes": self.nodes, "activations": self.activations, "bound": self.bound},
+            objective=objective,
+        )
+        with use_threads(self.threads):
+            finished = fit(dataset, plan, _seed(self.random_state))
+        self.model_: Model = finished.outcome.solution
+        self.models_by_size_ = finished.outcome.by_size
+        self.n_evaluations_ = int(finished.result["evaluations"])
+        self.result_, self.curve_, self.notes_ = finished.result, finished.curve, finished.notes
+        return self
+
+
+class NetworkRegressor(_Regressor):
+    """A small network for a table. A parameter left at None is the recipe's choice.
+
+    Parameters
+    ----------
+    algorithm : the recipe, such as "auto", "de", "debp" or "lm"
+    nodes, activations : the network; a node is one unit of each activation
+    population : the number of individuals
+    generations, evaluations, seconds, target : the budget; the first one reached ends the fit
+    operators : operators by slot, as in {"local_search": "levenberg_marquardt"}
+    settings : settings by operator, as in {"binomial": {"rate": 0.9}}
+    bound : every weight stays within +-bound
+    threads : the most threads to use; their number does not change the model
+    random_state : an integer, a RandomState, or None for another model each time
+
+    Attributes
+    ----------
+    model_ : the fitted `Model`
+    models_by_size_ : pairs of a model and its RMSE, smallest first, if the recipe compares sizes
+    n_evaluations_, result_, curve_, notes_ : the work done, the training errors, the best error
+        of each generation, and what the command line would print as notes
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a label in `groups` stay on one side of every validation split."""
+        inputs, outputs = validate_data(
+            self, X, y, dtype=np.float64, multi_output=True, y_numeric=True
+        )
+        outputs = check_array(outputs, dtype=np.float64, ensure_2d=False, input_name="y")
+        record = Record(inputs, outputs.reshape(len(outputs), -1))
+        if groups is not None:
+            require(
+                np.shape(groups) == (len(record),),
+                f"groups has the shape {np.shape(groups)}. Give one label for each row.",
+            )
+            groups = np.unique(np.asarray(groups), return_inverse=True)[1]
+        return self._fit(Dataset((record,), (), *column_names(X, y, "x"), groups=groups))
+
+    def predict(self, X: Any) -> Floats:
+        """One row for each row of X; a flat array if there is one output."""
+        model = self._fitted()
+        return model.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+
+class NarxRegressor(_Regressor):
+    """A dynamic model: y(k) = f(past inputs, past outputs). Rows are evenly spaced samples.
+
+    X is the inputs, or None if there are none, and y the outputs. Lists of arrays are several
+    records, and NaN is a gap. The parameters and attributes are `NetworkRegressor`'s, and:
+
+    Parameters
+    ----------
+    max_lag : an upper bound on the lags that are searched
+    input_lags, output_lags : fixed lags: 3 is lags 1 to 3, [0, 4] those lags for every signal,
+        and [[1], [2, 5], None] gives each signal its own or leaves it open
+    error : what the search minimises, "one_step" or "free_run"
+    horizon : the rows after which a free run in training restarts from measured outputs
+    sample_time : carried into the saved model and its exports
+    """
+
+    def __init__(
+        self,
+        algorithm: str = "auto",
+        *,
+        max_lag: int | None = None,
+        input_lags: Any = None,
+        output_lags: Any = None,
+        error: str | None = None,
+        horizon: int | None = None,
+        sample_time: float | None = None,
+        nodes: int | None = None,
+        activations: Sequence[str] | None = None,
+        population: int | None = None,
+        generations: int | None = None,
+        evaluations: int | None = None,
+        seconds: float | None = None,
+        target: float | None = None,
+        operators: Mapping[str, str] | None = None,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        bound: float | None = None,
+        threads: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            algorithm,
+            nodes=nodes,
+            activations=activations,
+            population=population,
+            generations=generations,
+            evaluations=evaluations,
+            seconds=seconds,
+            target=target,
+            operators=operators,
+            settings=settings,
+            bound=bound,
+            threads=threads,
+            random_state=random_state,
+        )
+        self.max_lag = max_lag
+        self.input_lags = input_lags
+        self.output_lags = output_lags
+        self.error = error
+        self.horizon = horizon
+        self.sample_time = sample_time
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """The first record gives the names, by which DataFrames among the others are matched."""
+        require(y is not None, "A fit needs the measured outputs. Pass y.")
+        pairs = record_pairs(X, y)
+        input_names, output_names = column_names(*pairs[0], "u")
+        records = tuple(Record(*as_record(*pair, input_names, output_names)) for pair in pairs)
+        require(
+            self.max_lag is None or isinstance(self.max_lag, numbers.Integral),
+            f"max_lag must be a whole number, not {self.max_lag!r}.",
+        )
+        dynamics = Dynamics(
+            signal_lags(self.input_lags, len(input_names), "input_lags", 0),
+            signal_lags(self.output_lags, len(output_names), "output_lags", 1),
+            self.max_lag and int(self.max_lag),
+            sample_time=self.sample_time,
+        )
+        dataset = Dataset(records, (), input_names, output_names, dynamics)
+        self._fit(dataset, {"error": self.error, "horizon": self.horizon})
+        self.n_features_in_ = len(input_names)
+        # A score leaves out the same rows whatever lags the search chose.
+        self.warmup_ = TrainingData(dataset).warmup
+        return self
+
+    def predict(self, X: Any, y: Any = None, steps: int = 1) -> Any:
+        """Predict `steps` ahead of the measured y. Without y, run free from the training means."""
+        model = self._fitted()
+        if is_several(X) or is_several(y):
+            return [model.predict(*pair, steps) for pair in record_pairs(X, y)]
+        return model.predict(X, y, steps)
+
+    def simulate(self, X: Any, y_start: Any) -> Any:
+        """Run free: one row for each row of X, of which the first repeat `y_start`.
+
+        That needs `model_.max_lag` rows or more. With no inputs, X is the number of rows.
+        """
+        model = self._fitted()
+        if is_several(X) or is_several(y_start):
+            return [model.simulate(*pair) for pair in record_pairs(X, y_start)]
+        return model.simulate(X, y_start)
+
+    def score(self, X: Any, y: Any) -> float:
+        """R2 of the free run from each record's first `warmup_` outputs, which are not scored."""
+        model, measured, simulated = self._fitted(), [], []
+        for pair in record_pairs(X, y):
+            record = Record(*as_record(*pair, model.input_names, model.output_names))
+            run, running = model.simulate_across_gaps(record.inputs, record.outputs, self.warmup_)
+            scored = running & np.isfinite(record.outputs).all(axis=1)
+            measured.append(record.outputs[scored])
+            simulated.append(run[scored])
+        require(
+            sum(map(len, measured)) > 1,
+            f"Too few rows to score after the warm-up of {self.warmup_}. Give longer records, or "
+            "lower max_lag.",
+        )
+        runs = np.concatenate(simulated)
+        if not np.isfinite(runs).all():
+            return -np.inf
+        return float(r2_score(np.concatenate(measured), runs))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        return tags
+
+
+def _seed(random_state: Any) -> int | None:
+    """An integer is the command line's `seed`. None leaves NumPy's global generator alone."""
+    if random_state is None or isinstance(random_state, numbers.Integral):
+        return None if random_state is None else int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,83 @@
+"""A description as lines of text. Each text format changes only what it spells differently."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from neuroevo.network.export.description import PRODUCT_CEILING, Description, Operand, Sum
+from neuroevo.network.layout import PRODUCT_FLOOR, PRODUCT_LIMIT
+
+# "base" gives a p from its sum. `shifted` is a wavelet's z plus its gap.
+FORMULAS = {
+    "base": f"log(clip({{z}}, {PRODUCT_FLOOR!r}, {PRODUCT_CEILING!r}))",
+    "tanh": "tanh({z})",
+    "sigmoid": "1.0 / (1.0 + exp(-{z}))",
+    "sinusoid": "sin({z})",
+    "wavelet": "({shifted}) * exp(-0.5 * {z} * {z})",
+    "product": f"exp(clip({{z}}, {-PRODUCT_LIMIT!r}, {PRODUCT_LIMIT!r}))",
+}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a format spells things."""
+
+    line_break: str  # within a sum
+    formulas: Mapping[str, str] = field(default_factory=lambda: FORMULAS)
+    times: str = " * "
+    symbol: str = "{letter}{number}"
+    number: Callable[[float], str] = repr
+    terms_a_line: int = 3
+    longest_sum: int | None = None  # more terms than this are bracketed in groups
+
+    def statements(
+        self, description: Description, values: list[str], outputs: list[str]
+    ) -> Iterator[tuple[str, str]]:
+        """The left and right side of each assignment, given what to call the x and the y."""
+
+        def written(total: Sum) -> str:
+            names = [values[o.number] if o.letter == "x" else self.name(o) for o in total.terms]
+            return self._sum(list(zip(total.terms.values(), names, strict=True)), total.constant)
+
+        for number, base in enumerate(description.bases):
+            yield self.name(Operand("p", number)), self.formulas["base"].format(z=written(base))
+        for number, unit in enumerate(description.units):
+            z = self.name(Operand("z", number))
+            yield z, written(unit.argument)
+            formula = self.formulas[unit.activation]
+            shifted = self.plus(z, unit.gap)
+            yield self.name(Operand("h", number)), formula.format(z=z, shifted=shifted)
+        yield from zip(outputs, map(written, description.outputs), strict=True)
+
+    def name(self, operand: Operand) -> str:
+        """Numbered from 1, for people."""
+        return self.symbol.format(letter=operand.letter, number=operand.number + 1)
+
+    def plus(self, text: str, constant: float) -> str:
+        """`text + constant`, with the sign that reads best."""
+        return f"{text} {self._signed(constant)}" if constant else text
+
+    def _signed(self, value: float) -> str:
+        return f"{'-' if value < 0 else '+'} {self.number(abs(value))}"
+
+    def _sum(self, terms: list[tuple[float, str]], constant: float) -> str:
+        pieces = [self._signed(coefficient) + self.times + name for coefficient, name in terms]
+        if constant or not pieces:
+            pieces.append(self._signed(constant))
+        if (size := self.longest_sum) and len(pieces) > size:
+            groups = (pieces[first : first + size] for first in range(0, len(pieces), size))
+            pieces = [f"+ ({self._joined(group)})" for group in groups]
+        return self._joined(pieces)
+
+    def _joined(self, pieces: list[str]) -> str:
+        starts = range(0, len(pieces), self.terms_a_line)
+        text = self.line_break.join(" ".join(pieces[i : i + self.terms_a_line]) for i in starts)
+        return text[0].strip("+") + text[2:]
+
+
+def quoted(name: str) -> str:
+    """A name on one line and in double quotes, so that it cannot end a comment or extend it."""
+    text = json.dumps(name, ensure_ascii=False)
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)

@@ -1,0 +1,84 @@
+"""A run's model as an MLflow model, which loads and is served where neuroevo is not installed."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuroevo.network.export import export
+from neuroevo.network.model import Model, load
+
+if TYPE_CHECKING:
+    from mlflow.models import ModelSignature
+
+FOLDER_NAME = "mlflow_model"
+
+# These follow the exported Python, whose names they use.
+_STATIC = """
+        predicted = predict(model_input[INPUTS])"""
+_DYNAMIC = """
+        inputs, measured, params = model_input[INPUTS], model_input[OUTPUTS], params or {}
+        if params.get("simulate"):
+            predicted = simulate(inputs, measured[: params.get("warmup", MAX_LAG)])
+        else:
+            predicted = predict(inputs, measured)"""
+_WRAPPER = """
+
+import mlflow
+import pandas as pd
+
+
+class Network(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input: pd.DataFrame, params=None):{}
+        return pd.DataFrame(predicted, columns=OUTPUTS, index=model_input.index)
+
+
+mlflow.models.set_model(Network())
+"""
+
+
+def write_model_package(folder: Path) -> Path:
+    """Write `mlflow_model/` from the folder's `model.json`, in place of any earlier one."""
+    import mlflow.pyfunc
+
+    model, package = load(folder / "model.json"), folder / FOLDER_NAME
+    wrapper = _WRAPPER.format(_DYNAMIC if model.dynamic else _STATIC)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch, warnings.catch_warnings():
+        # An example would be users' data, and the signature is already exact.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        code, draft = Path(scratch, "network.py"), Path(scratch, FOLDER_NAME)
+        code.write_bytes(export(model, "python") + wrapper.encode())
+        mlflow.pyfunc.save_model(
+            str(draft),
+            python_model=str(code),
+            signature=_signature(model),
+            # Inferring these would start another process.
+            pip_requirements=[f"{name}=={version(name)}" for name in ("mlflow", "numpy", "pandas")],
+            metadata={"sample_time": model.sample_time, "model_sha256": model.fingerprint()},
+        )
+        if package.exists():
+            shutil.rmtree(package)
+        draft.rename(package)
+    return package
+
+
+def _signature(model: Model) -> ModelSignature:
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
+
+    # MLflow refuses int64 for a double, and pandas reads a column of whole numbers as int64.
+    whole = (model.scaling.lowest % 1 == 0) & (model.scaling.highest % 1 == 0)
+    names = model.input_names + (model.output_names if model.dynamic else ())
+    takes = [ColSpec(AnyType() if whole[at] else "double", name) for at, name in enumerate(names)]
+    gives = [ColSpec("double", name) for name in model.output_names]
+    options = [ParamSpec("simulate", "boolean", False), ParamSpec("warmup", "long", model.max_lag)]
+    return ModelSignature(
+        Schema(list(takes)) if takes else None,
+        Schema(list(gives)),
+        ParamSchema(options) if model.dynamic else None,
+    )

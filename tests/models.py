@@ -1,0 +1,78 @@
+"""Random models of every shape, and what they should give by a plain loop."""
+
+import numpy as np
+
+from neuroevo import ACTIVATIONS, FixedTerm, Layout, Model, Regressor
+from neuroevo.network.terms import Scaling
+from tests import reference
+
+HOSTILE = (
+    "flow (m3/s)",
+    'a*/ b"\\',
+    "x\n%{ end\u2028'''\r",
+    "=1+2??/",
+    "$_#&{{ 7 }}^~",
+    "h1",
+    "°C",
+)
+
+
+def random_model(
+    activations=ACTIVATIONS,
+    inputs=("u", "v"),
+    outputs=("y",),
+    lags=None,
+    fixed=(),
+    centre=2.0,
+    scale=0.7,
+    density=1.0,
+    seed=0,
+):
+    """`lags` has a list for each signal, and makes the model dynamic."""
+    rng, n_signals = np.random.default_rng(seed), len(inputs + outputs)
+    each = [[0]] * len(inputs) if lags is None else lags
+    regressors = tuple(Regressor(signal, lag) for signal, own in enumerate(each) for lag in own)
+    layout = Layout(len(regressors), len(outputs), tuple(activations))
+    scales = scale * rng.uniform(0.5, 1.5, n_signals)
+    centres = centre + scales * rng.uniform(-1, 1, n_signals)
+    mask = rng.random(layout.n_switches) < density
+    return Model(
+        inputs,
+        outputs,
+        lags is not None,
+        regressors,
+        layout,
+        rng.uniform(-0.4, 0.4, layout.n_weights),
+        mask,
+        Scaling(centres, scales, centres - 2 * scales, centres + 2 * scales),
+        layout.count_nodes(mask),
+        tuple(FixedTerm(*term) for term in fixed),
+        None if lags is None else 0.25,
+    )
+
+
+def random_record(model, rows=40, seed=1, reach=1.9):
+    """Inputs and outputs. They lie in the training range while `reach` is below 2."""
+    scaling = model.scaling
+    draws = np.random.default_rng(seed).uniform(-reach, reach, (rows, len(scaling.scale)))
+    return np.hsplit(scaling.centre + scaling.scale * draws, [len(model.input_names)])
+
+
+def plain_row(model, signals, k):
+    """The outputs of row k, from the signals as they stand."""
+    centre, scale, n_inputs = model.scaling.centre, model.scaling.scale, len(model.input_names)
+    x = np.array([(signals[k - lag, at] - centre[at]) / scale[at] for at, lag in model.regressors])
+    y = reference.predict(model.layout, model.weights, model.mask, x, model.product_slopes)
+    y = centre[n_inputs:] + scale[n_inputs:] * y
+    for source, lag, output, gain in model.fixed_terms:
+        y[output] += gain * signals[k - lag, source]
+    return y
+
+
+def plain_run(model, inputs, first_outputs):
+    signals = np.hstack([inputs, np.zeros((len(inputs), len(model.output_names)))])
+    outputs = signals[:, inputs.shape[1] :]
+    outputs[: len(first_outputs)] = first_outputs
+    for k in range(len(first_outputs), len(inputs)):
+        outputs[k] = plain_row(model, signals, k)
+    return outputs

@@ -1,0 +1,134 @@
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroevo import ACTIVATIONS, NeuroevoError
+from neuroevo.network.export import export
+from neuroevo.network.terms import Scaling
+from tests.models import HOSTILE, random_model, random_record
+from tests.network.export import runners
+
+LAGS = [[0, 2], [1], [1, 3]]
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+RUNNERS = [
+    runners.equation,
+    runners.latex,
+    runners.python,
+    runners.onnx,
+    pytest.param(runners.c, marks=needs("gcc")),
+    pytest.param(runners.matlab, marks=[needs("octave"), pytest.mark.slow]),
+]
+
+
+def cancelling():
+    """Two nearly equal units with gains of +-1e7."""
+    model = random_model(("tanh", "tanh"), lags=LAGS)
+    parts = model.layout.split(model.weights)
+    parts.inputs[1], parts.biases[1] = parts.inputs[0] + 2e-8, parts.biases[0]
+    parts.gains[:, 0] = 1e7, -1e7
+    return model
+
+
+def saturated():
+    """Every clip is reached, and the sigmoid's exponential overflows."""
+    model = random_model(("product", "sigmoid", "wavelet"))
+    parts = model.layout.split(model.weights)
+    parts.inputs[...] = [[-9, 20], [900, 0], [50, 50]]
+    parts.gains[0] = 1e-13
+    return model
+
+
+MODELS = {
+    **{name: random_model((name, name), lags=LAGS) for name in ACTIVATIONS},
+    "static": random_model(outputs=("y", "w")),
+    "sparse, with fixed terms": random_model(
+        ACTIVATIONS * 2,
+        outputs=("y", "w"),
+        lags=[[1], [], [1], [2]],
+        fixed=[(1, 0, 0, 1.0), (0, 4, 1, -0.5)],
+        density=0.7,
+    ),
+    "no input": random_model(inputs=(), lags=[[1, 2]]),
+    "no feedback or lag": random_model(lags=[[0], [], []]),
+    "no regressor": random_model(lags=[[], [], []]),
+    "no unit": random_model(()),
+    "all off": random_model(lags=LAGS, density=0),
+    "large offset": random_model(lags=LAGS, centre=1e6, fixed=[(0, 1, 0, 1e-6)]),
+    "small units": random_model(lags=LAGS, centre=0, scale=1e-9),
+    "cancelling": cancelling(),
+    "saturated": saturated(),
+    "names of mathematics": random_model(inputs=("N", "gamma", "flow (m3/s)", "k")),
+    "hostile names": random_model(inputs=HOSTILE[1:], outputs=HOSTILE[:1], lags=[[1]] * 7),
+}
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("case", MODELS)
+def test_an_export_predicts_and_simulates_as_the_model_does(runner, case, tmp_path):
+    model = MODELS[case]
+    inputs, outputs = random_record(model, reach=3 if case == "saturated" else 1.9)
+    predicted, run = runner(model, inputs, outputs, tmp_path)
+    rounding = {"cancelling": 1e-7, "large offset": 1e-8}.get(case, 1e-11)
+    close = {"rtol": 0, "atol": rounding * model.scaling.scale[-1], "equal_nan": False}
+    expected = model.predict(inputs, outputs).reshape(outputs.shape)
+    np.testing.assert_allclose(predicted, expected[model.max_lag :], **close)
+    if model.dynamic:
+        expected = model.simulate(inputs, outputs[: model.max_lag])
+        np.testing.assert_allclose(run, expected[model.max_lag :], **close)
+
+
+def test_a_linear_model_reads_as_its_difference_equation():
+    model = random_model(("linear", "linear"), ("flow (m3/s)",), ("level",), [[2], [1]])
+    parts = model.layout.split(model.weights)
+    parts.inputs[...], parts.gains[...] = [[1, 0.25], [-0.5, 0.25]], 1
+    parts.biases[...], parts.bias[...] = 0, 0
+    scaling = Scaling(np.array([0.0, 8.0]), np.array([2.0, 1.0]), np.zeros(2), np.ones(2))
+    assert export(replace(model, scaling=scaling), "equation").decode().splitlines() == [
+        "# k counts samples. The sample time is 0.25.",
+        'level[k] = 0.25 * "flow (m3/s)"[k-2] + 0.5 * level[k-1] + 4.0',
+    ]
+
+
+def test_rounding_is_for_reading_and_spares_the_offsets():
+    model = random_model(("tanh",), centre=1234567.0)
+    text = export(model, "equation", digits=2).decode()
+    assert f"(u - {round(model.scaling.centre[0], 1)})" in text
+    assert len(text) < 0.7 * len(export(model, "equation"))
+    with pytest.raises(NeuroevoError, match="keeps every digit"):
+        export(model, "c", digits=2)
+
+
+def test_exported_python_compiles_with_thousands_of_terms(tmp_path):
+    model = random_model(("tanh",), ("u", "v"), lags=[range(2000), range(2000), []])
+    inputs, outputs = random_record(model, rows=2003)
+    predicted, _ = runners.python(model, inputs, outputs, tmp_path)
+    np.testing.assert_allclose(predicted[:, 0], model.predict(inputs, outputs)[1999:], rtol=1e-9)
+
+
+def test_exported_python_matches_a_frame_by_name():
+    model, module = MODELS["static"], {}
+    exec(export(model, "python"), module)
+    inputs, _ = random_record(model)
+    frame = pd.DataFrame(inputs[:, ::-1], columns=["v", "u"])
+    np.testing.assert_allclose(module["predict"](frame), model.predict(inputs))
+
+
+@pytest.mark.slow
+@needs("pdflatex")
+def test_latex_compiles(tmp_path):
+    cases = ["hostile names", "small units", "no unit", "large offset"]
+    body = "".join(export(MODELS[case], "latex").decode() for case in cases)
+    preamble = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    (tmp_path / "page.tex").write_text(f"{preamble}\n{body}\\end{{document}}\n", encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "page.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert result.returncode == 0, result.stdout[-1500:]
