@@ -8,8 +8,24 @@ defaults:
   - selection: none
   - strategy: single
   - algorithm: auto
+  - problem: lin_lee
+  - network: null
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 seed: 0
+repeats: 1  # seeds from `seed` on, each a run of its own
+resume: false  # reuse finished runs and continue stopped ones
+threads: null  # null: all cores, or a worker's share of them
+figures: null  # figures and the MLflow model; null: for a single run, not in a sweep
+
+hydra:
+  # The job's name is the id of the sweep, so no two commands share a folder.
+  run:
+    dir: outputs/${hydra.job.name}
+  sweep:
+    dir: multirun/${hydra.job.name}
 
 # What every recipe starts from.
 algorithm:

@@ -1,4 +1,4 @@
-"""What the terminal is told when something goes wrong."""
+"""Lines for the terminal, and errors as one line."""
 
 from __future__ import annotations
 
@@ -13,8 +13,14 @@ from neuroevo.errors import NeuroevoError
 INTERRUPTED = 130
 
 
+def say(text: str) -> None:
+    """Write to standard output, in one piece even if other processes write too."""
+    sys.stdout.write(f"{text}\n")
+    sys.stdout.flush()
+
+
 def warn(line: str) -> None:
-    """Write a line to standard error, in one piece even if other processes write too."""
+    """Like `say`, to standard error."""
     sys.stderr.write(f"{line}\n")
     sys.stderr.flush()
 

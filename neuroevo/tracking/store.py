@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 # The value of the tag `format`, which marks our runs and says what they hold.
 FORMAT = "1"
+ONE_MACHINE_ONLY = (
+    "Several machines cannot share a SQLite store. Start `mlflow server`, and set "
+    "MLFLOW_TRACKING_URI to its address."
+)
 _SQLITE = "sqlite:///"
 
 
@@ -97,9 +101,14 @@ def open_client(uri: str | None = None, create: bool = False) -> MlflowClient:
     return client
 
 
-def experiment_id(client: MlflowClient) -> str:
-    """The experiment that new runs join: `MLFLOW_EXPERIMENT_NAME`, or else "neuroevo"."""
-    wanted = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "neuroevo"
+def experiment_name() -> str:
+    """The name of the experiment that new runs join."""
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "neuroevo"
+
+
+def experiment_id(client: MlflowClient, wanted: str | None = None) -> str:
+    """The id of an experiment, which is made if it is not there."""
+    wanted = wanted or experiment_name()
     file = database_file(client.tracking_uri)
     with store_errors(client.tracking_uri), _lock(file) if file else contextlib.nullcontext():
         # The name of a deleted experiment cannot be used again.

@@ -1,0 +1,9 @@
+# @package _global_
+# A short comparison of six algorithms on one plant, at equal evaluations.
+repeats: 8
+budget: {evaluations: 5000}
+hydra:
+  sweeper:
+    params:
+      algorithm: bp,ga,de,pso,debp,delm
+      problem: lin_lee

@@ -1,0 +1,150 @@
+"""Hydra's side of a run: the config groups, composing, and its errors in our words."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from hydra.version import setbase
+from omegaconf import MISSING, DictConfig, OmegaConf, StringNode
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from neuroevo import registry
+from neuroevo.discovery import config_packages
+from neuroevo.errors import NeuroevoError, require, unknown_name
+from neuroevo.plan import GROUP_KINDS
+from neuroevo.registry import NONE, USE
+from neuroevo.settings import setting_types
+
+ROOT = "config"
+# Keys under these are checked when the plan is built, and need not exist in the recipe.
+_OPEN_SECTIONS = ("algorithm.settings.", "algorithm.slots.")
+_EXTRAS = {
+    "ray": "ray",
+    "ray_cluster": "ray",
+    "slurm": "slurm",
+    "submitit_local": "slurm",
+    "submitit_slurm": "slurm",
+}
+
+
+@contextlib.contextmanager
+def hydra_session(job_name: str, config_dir: str | None = None) -> Iterator[Hydra]:
+    """Hydra, knowing every registered plugin. Within the block its errors become one line."""
+    setbase("1.3")
+    _register_groups()
+    ours, *outside = config_packages()
+    search_path = create_config_search_path(f"pkg://{ours}")
+    places = [f"pkg://{package}" for package in outside]
+    if config_dir is not None:
+        require(Path(config_dir).is_dir(), f"{config_dir} is not a folder. Check --config-dir.")
+        places.append(f"file://{Path(config_dir).resolve()}")
+    for place in places:
+        search_path.prepend("neuroevo", place, SearchPathQuery(provider="schema"))
+    try:
+        yield Hydra.create_main_hydra2(job_name, search_path)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explained(error) from error
+    finally:
+        GlobalHydra.instance().clear()
+
+
+def parse_overrides(words: Sequence[str]) -> list[Override]:
+    """The overrides of a command line."""
+    overrides = []
+    for word in words:
+        require(
+            "=" in word or word.startswith("~"),
+            f"{word!r} is neither a command nor a key=value setting. See neuroevo --help.",
+        )
+        key, _, value = word.partition("=")
+        if value == "null" and key in GROUP_KINDS:
+            word = f"{key}={NONE}"
+        try:
+            line = f"++{word}" if word.startswith(_OPEN_SECTIONS) else word
+            overrides.append(OverridesParser.create().parse_override(line))
+        except HydraException as error:
+            raise NeuroevoError(
+                f"Hydra cannot read {word!r}. Put quotes round names with spaces, brackets or "
+                "accents, as in \"problem.inputs=['flow (m3/s)']\", or use `neuroevo fit`."
+            ) from error
+    return overrides
+
+
+def literal(key: str, text: str) -> str:
+    """The override that sets a key to exactly this text."""
+    escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    return f"{key}={QuotedString(escaped, Quote.single).with_quotes()}"
+
+
+def as_plain_data(config: DictConfig) -> dict[str, Any]:
+    """A job's configuration, without the plugins' settings that nobody gave."""
+    data: Any = OmegaConf.to_container(config, resolve=True)
+    for group in (*GROUP_KINDS, "problem"):
+        require(
+            isinstance(data.get(group), dict) and USE in data[group],
+            f"{group} is not set. Name one from `neuroevo list`, or leave the override out.",
+        )
+        data[group] = {key: value for key, value in data[group].items() if value != MISSING}
+    return dict(data)
+
+
+def explained(error: BaseException) -> NeuroevoError:
+    """Hydra's error, with the choices where it knows them."""
+    cause: Any = error.__cause__
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and name in _EXTRAS:
+            return NeuroevoError(
+                f"The launcher {name} is not installed. Install neuroevo with its extra "
+                f'`{_EXTRAS[name]}`, as in pip install ".[{_EXTRAS[name]}]".'
+            )
+        return unknown_name(group, name, sorted(error.options or []))
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
+        return _unknown_setting(cause.parent_node, str(cause.full_key))
+    lines = [str(error), str(cause or "").partition("\n")[0]]
+    reason = " ".join(": ".join(filter(None, lines)).partition("    full_key")[0].split())
+    return NeuroevoError(f"{reason.rstrip('.')}. See `neuroevo list` for the settings.")
+
+
+def _unknown_setting(section: DictConfig, key: str) -> NeuroevoError:
+    parent, _, name = key.rpartition(".")
+    known = [str(each) for each in section if each not in (USE, "hydra")]
+    chosen = section.get(USE)
+    if chosen is None:
+        return unknown_name(f"setting of {parent}" if parent else "setting", name, known)
+    kind = GROUP_KINDS.get(parent, parent)
+    having = [n for n, cls in registry.registered(kind).items() if name in setting_types(cls)]
+    remedies = [f"Its settings are: {', '.join(known)}."] if known else []
+    if having:
+        remedies.append(f"To set it, choose {' or '.join(f'{parent}={n}' for n in having[:3])}.")
+    if having and parent != "problem":
+        remedies.append(f"In a sweep, use algorithm.settings.{having[0]}.{name}.")
+    remedy = " ".join(remedies) or "See `neuroevo list`."
+    return NeuroevoError(f"{parent}={chosen} has no setting {name!r}. {remedy}")
+
+
+def _register_groups() -> None:
+    store = ConfigStore.instance()
+    for group, kind in (GROUP_KINDS | {"problem": "problem"}).items():
+        store.repo.pop(group, None)
+        if group != "problem":
+            store.store(NONE, {USE: NONE}, group, provider="neuroevo")
+        for name, plugin in registry.registered(kind).items():
+            # Text is typed so that `sheet=2024` stays text. `from_settings` checks all the rest.
+            settings = {
+                key: StringNode(MISSING) if hint in (str, str | None) else MISSING
+                for key, hint in setting_types(plugin).items()
+            }
+            store.store(name, {USE: name, **settings}, group, provider="neuroevo")

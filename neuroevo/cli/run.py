@@ -1,0 +1,123 @@
+"""`neuroevo KEY=VALUE ...`: one run or a sweep, configured by Hydra."""
+
+from __future__ import annotations
+
+import argparse
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.hydra import Hydra
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobStatus, run_job
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
+
+from neuroevo.cli import sweeps
+from neuroevo.cli.composition import ROOT, hydra_session, parse_overrides
+from neuroevo.cli.job import Command, Failure, Options
+from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.registry import USE
+from neuroevo.tracking.messages import one_line
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise NeuroevoError(f"{message}. See neuroevo --help.")
+
+
+def main(arguments: list[str]) -> int:
+    """Run a command line."""
+    return run_with_problem({}, arguments)
+
+
+def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> int:
+    """Run a command line on a problem given as plain data, whose text Hydra never sees."""
+    parser = _Parser(prog="neuroevo", add_help=False)
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
+    parser.add_argument("-cd", "--config-dir")
+    add_plugin_flag(parser)
+    parser.add_argument("overrides", nargs="*")
+    flags = parser.parse_intermixed_args(overrides)
+    parsed = parse_overrides(flags.overrides)
+    if problem:
+        require(
+            all(each.key_or_group != "problem" for each in parsed),
+            "The file and the flags already choose the problem. Leave problem= out.",
+        )
+        parsed = parse_overrides([f"problem={problem[USE]}"]) + parsed
+    for each in parsed:
+        require(
+            flags.multirun or not each.is_sweep_override(),
+            f"{each.input_line} names several values. Add -m to sweep over them, or write a list "
+            "as [a,b] and text with a comma in quotes.",
+        )
+    plugins = load_plugins(flags.plugin)
+    # It sorts by time, and commands that start together still differ.
+    sweep = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{secrets.token_hex(2)}"
+    with hydra_session(sweep, flags.config_dir) as hydra:
+        if flags.cfg:
+            hydra.show_cfg(ROOT, _lines(parsed), flags.cfg, None)
+            return 0
+        master = _sweep_config(hydra, parsed, flags.multirun)
+        if master is not None:
+            folder = Path(master.hydra.sweep.dir).absolute()
+            command = Command(sweep, folder, True, plugins, problem)
+            jobs = _lines([each for each in parsed if not each.is_hydra_override()])
+            return sweeps.launch(hydra, master, command, jobs)
+        config = hydra.compose_config(ROOT, _lines(parsed), RunMode.RUN)
+        folder = Path(config.hydra.run.dir).absolute()
+        command = Command(sweep, folder, Options.of(config).repeats > 1, plugins, problem)
+        if command.is_sweep:
+            return sweeps.conduct(command, lambda: _run_here(hydra, config, command))
+        _run_here(hydra, config, command)
+        return 0
+
+
+def _lines(overrides: Sequence[Override]) -> list[str]:
+    return [str(each.input_line) for each in overrides]
+
+
+def _sweep_config(hydra: Hydra, overrides: list[Override], asked: bool) -> DictConfig | None:
+    """What configures the sweeper and the launcher, or None if there is one job to run here."""
+    # The other overrides are left to the jobs: `mutation.factor` may suit every algorithm of
+    # the sweep, and yet not the default one that this configuration would hold.
+    own = [each for each in overrides if each.is_hydra_override() or _is_experiment(each)]
+    require(
+        not any(_is_experiment(each) and each.is_sweep_override() for each in own),
+        "Each experiment is a sweep of its own. Run them one at a time.",
+    )
+    if not asked and not any(map(_may_sweep, own)):
+        return None
+    master = hydra.compose_config(ROOT, _lines(own), RunMode.MULTIRUN)
+    settings = master.hydra
+    launches = settings.runtime.choices["hydra/launcher"] != "basic"
+    implied = launches or settings.sweeper.get("params") or settings.mode == RunMode.MULTIRUN
+    return master if asked or implied else None
+
+
+def _is_experiment(override: Override) -> bool:
+    return override.key_or_group == "experiment"
+
+
+def _may_sweep(override: Override) -> bool:
+    return not override.key_or_group.startswith(("hydra.run.", "hydra.job."))
+
+
+def _run_here(hydra: Hydra, config: DictConfig, command: Command) -> list[Failure]:
+    """What `Hydra.run` does, without composing again or printing a failed job's overrides."""
+    config.hydra.mode = RunMode.RUN
+    callbacks = Callbacks(config)
+    callbacks.on_run_start(config=config, config_name=ROOT)
+    context = HydraContext(hydra.config_loader, callbacks)
+    job = run_job(command, config, "hydra.run.dir", None, context)
+    callbacks.on_run_end(config=config, config_name=ROOT, job_return=job)
+    if job.status == JobStatus.FAILED:
+        error = job._return_value
+        raise NeuroevoError(one_line(error)) from error
+    return list(job.return_value)

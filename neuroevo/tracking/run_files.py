@@ -1,0 +1,112 @@
+"""The files in a run's folder."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroevo.files import write_atomically
+from neuroevo.fit import Fit
+from neuroevo.problems.dataset import Dataset
+from neuroevo.problems.function import FunctionTask
+from neuroevo.problems.intervals import FILE_NAME as HELD_OUT_ERRORS
+from neuroevo.problems.intervals import save_held_out_errors
+from neuroevo.search.run import CurvePoint
+
+CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
+_ALWAYS = (RESULT, "curve.csv", CONFIG)
+
+
+def plain(value: Any) -> Any:
+    """Nested data as strict JSON can hold it. A number that is not finite becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def save_fit(
+    folder: Path,
+    fit: Fit,
+    problem: Dataset | FunctionTask,
+    result: Mapping[str, Any],
+    config: Mapping[str, Any],
+) -> list[Path]:
+    """Write a fit's files, and return those of them that lie directly in the folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = list(_ALWAYS)
+    if isinstance(problem, Dataset):
+        fit.outcome.solution.save(folder / MODEL)
+    _remove_earlier_run(folder, keep_model=isinstance(problem, Dataset))
+    if isinstance(problem, Dataset):
+        save_held_out_errors(folder, fit.outcome.solution, problem)
+        names += [MODEL, *([HELD_OUT_ERRORS] if problem.test else []), *_save_sizes(folder, fit)]
+    _write_json(folder / CONFIG, config)
+    _write_csv(folder / "curve.csv", CurvePoint._fields, fit.curve)
+    _write_json(folder / RESULT, result)  # last, so that it vouches for the others
+    return [folder / name for name in names]
+
+
+def add_figures_and_package(folder: Path, dataset: Dataset | None) -> list[Path]:
+    """Add what is too slow to make for every run of a sweep. Returns the folders made."""
+    from neuroevo.tracking.figures import draw_figures
+
+    made = sorted({figure.parent for figure in draw_figures(folder, dataset)})
+    if dataset is not None:
+        from neuroevo.tracking.model_package import write_model_package
+
+        made.append(write_model_package(folder))
+    return made
+
+
+def shown(path: Path) -> str:
+    """A path as a user would type it."""
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _remove_earlier_run(folder: Path, keep_model: bool) -> None:
+    """A folder that is named twice must not mix two runs' files."""
+    if not all((folder / name).exists() for name in _ALWAYS):
+        return
+    patterns = [RESULT, RUN_ID, HELD_OUT_ERRORS, "sizes.csv", "sizes/*.json", "figures/*.png"]
+    for pattern in patterns if keep_model else [*patterns, MODEL]:
+        for file in folder.glob(pattern):
+            file.unlink()
+    shutil.rmtree(folder / "mlflow_model", ignore_errors=True)
+
+
+def _save_sizes(folder: Path, fit: Fit) -> list[str]:
+    if not fit.outcome.by_size:
+        return []
+    (folder / "sizes").mkdir(exist_ok=True)
+    rows = []
+    for model, rmse in fit.outcome.by_size:
+        file = f"sizes/{model.n_parameters}.json"
+        model.save(folder / file)
+        rows.append((model.n_parameters, model.n_nodes, rmse, fit.outcome.judged_on, file))
+    _write_csv(folder / "sizes.csv", ("n_parameters", "n_nodes", "rmse", "judged_on", "file"), rows)
+    return ["sizes.csv", "sizes"]
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps(plain(content), indent=1, allow_nan=False).encode() + b"\n")
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write_atomically(path, text.getvalue().encode())
