@@ -85,9 +85,8 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
     try:
         from neuroevo.tracking.report import short_report
 
-        with store.store_errors(command.uri):
-            say(f"\n{short_report(client, command.sweep)}")
-    except NeuroevoError:
+        say(f"\n{short_report(client, command.sweep)}")
+    except Exception:
         if not failures:  # which say more than the missing report would
             raise
     say(f"To browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")

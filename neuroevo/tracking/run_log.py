@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.metadata
-import json
 import numbers
 import platform
 import re
@@ -15,7 +14,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuroevo.search.run import CurvePoint, Run
-from neuroevo.tracking.run_files import plain
 from neuroevo.tracking.store import FORMAT, StoreError, store_errors
 
 if TYPE_CHECKING:
@@ -49,7 +47,7 @@ class RunLog:
             tags = tags | {"format": FORMAT} | _versions()
             log = cls(client, client.create_run(experiment, tags=tags, run_name=name).info.run_id)
         # They go with the first batch, which for a short run is the only one.
-        log._params = {key: _as_param(value) for key, value in _flattened(config)}
+        log._params = _as_params(config)
         return log
 
     @classmethod
@@ -62,7 +60,7 @@ class RunLog:
             steps = [point.step for point in client.get_metric_history(run_id, CURVE)]
             log = cls(client, run_id, max(steps, default=-1))
             if not earlier.params:  # MLflow refuses to change one, and a path may have changed
-                log._params = {key: _as_param(value) for key, value in _flattened(config)}
+                log._params = _as_params(config)
             log._write([], tags)
             client.update_run(run_id, "RUNNING")
             for tag in earlier.tags.keys() & {"failure", "stop_reason"}:
@@ -153,13 +151,8 @@ def _flattened(data: Any, prefix: str = "", into_lists: bool = False) -> Iterato
         yield from _flattened(value, prefix + re.sub(r"[^\w-]", "_", str(key)) + ".", into_lists)
 
 
-def _as_param(value: Any) -> str:
-    text = (
-        str(value)
-        if isinstance(value, str | float)
-        else json.dumps(plain(value), ensure_ascii=False)
-    )
-    return text[:_LONGEST_VALUE]
+def _as_params(config: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value)[:_LONGEST_VALUE] for key, value in _flattened(config)}
 
 
 @functools.cache

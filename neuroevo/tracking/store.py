@@ -150,11 +150,15 @@ def get_run(client: MlflowClient, run_id: str) -> Run:
             raise
 
 
+def local_artifacts(run: Run) -> Path | None:
+    """The folder of a run's artifacts, or None if a server keeps them."""
+    address = urlparse(run.info.artifact_uri)
+    return Path(url2pathname(address.path)) if address.scheme in ("", "file") else None
+
+
 def run_folder(client: MlflowClient, run_id: str) -> Path:
     """A local folder that holds a run's artifacts: their own, or a copy until the process ends."""
-    address = urlparse(get_run(client, run_id).info.artifact_uri)
-    if address.scheme in ("", "file"):
-        folder = Path(url2pathname(address.path))
+    if folder := local_artifacts(get_run(client, run_id)):
         require(
             folder.is_dir(),
             f"The run {run_id} has no files in {folder}. It failed, or they were moved: choose "

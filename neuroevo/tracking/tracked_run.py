@@ -48,8 +48,9 @@ class Setup:
         """Read the problem."""
         loaded = problem.load()
         settings = {USE: problem.plugin_name, **settings_of(problem)}
-        config = plan.describe() | {"problem": settings, "plugins": list(plugins)}
-        return cls(plan, loaded, config, identity_tags(problem, loaded, plan))
+        tags = identity_tags(problem, loaded, plan)
+        sources = {"problem": settings, "data_hash": tags["data_hash"], "plugins": list(plugins)}
+        return cls(plan, loaded, plan.describe() | sources, tags)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,99 @@
+"""`neuroevo figures RUN`: what a sweep leaves for later."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from neuroevo import registry
+from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.problems.dataset import Dataset
+from neuroevo.registry import USE
+from neuroevo.tracking import store
+from neuroevo.tracking.messages import say, warn
+from neuroevo.tracking.progress import compile_notice
+from neuroevo.tracking.run_files import CONFIG, MODEL, RUN_ID, add_figures_and_package, shown
+from neuroevo.tracking.run_log import upload
+
+
+def main(arguments: list[str]) -> int:
+    """Add figures and the MLflow model to each run."""
+    parser = argparse.ArgumentParser(
+        prog="neuroevo figures",
+        description="Draw a run's figures and package its model, in its folder and in MLflow.",
+    )
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's id or its folder")
+    add_plugin_flag(parser)
+    flags = parser.parse_args(arguments)
+    load_plugins(flags.plugin)
+    with compile_notice():
+        for run in flags.runs:
+            (_complete_folder if Path(run).is_dir() else _complete_run)(run)
+    return 0
+
+
+def _complete_run(run_id: str) -> None:
+    client = store.open_client()
+    run = store.get_run(client, run_id)
+    # The folder that the run wrote gets them too, if it is still here.
+    original = Path(run.data.tags.get("folder", ""))
+    folder = original if _run_id(original) == run_id else store.run_folder(client, run_id)
+    made = _complete(folder)
+    if folder != store.local_artifacts(run):
+        upload(client, run_id, made)
+    say(f"Added {' and '.join(path.name for path in made)} to the MLflow run {run_id}.")
+    if folder == original:
+        say(f"Files: {shown(folder)}")
+
+
+def _complete_folder(given: str) -> None:
+    folder = Path(given).absolute()
+    made = _complete(folder)
+    say(f"Added {' and '.join(path.name for path in made)} to {shown(folder)}.")
+    if run_id := _run_id(folder):
+        try:
+            client = store.open_client()
+            store.get_run(client, run_id)
+            upload(client, run_id, made)
+        except NeuroevoError as error:
+            warn(f"warning: They are not in MLflow. {error}")
+
+
+def _run_id(folder: Path) -> str | None:
+    return (folder / RUN_ID).read_text().strip() if (folder / RUN_ID).is_file() else None
+
+
+def _complete(folder: Path) -> list[Path]:
+    require(
+        (folder / CONFIG).is_file(),
+        f"{shown(folder)} is not a run's folder. Give one that holds {CONFIG}, or a run's id.",
+    )
+    # A function problem has no model, and its figures need none of the user's code.
+    return add_figures_and_package(folder, _dataset(folder) if (folder / MODEL).exists() else None)
+
+
+def _dataset(folder: Path) -> Dataset:
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+        settings: dict[str, Any] = dict(config["problem"])
+        name, data_hash, plugins = settings.pop(USE), config["data_hash"], config["plugins"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise NeuroevoError(f"{folder / CONFIG} is damaged. Run the fit again.") from error
+    # A run may be someone else's, so a file that it names is imported only when the user asks.
+    require(
+        name in registry.registered("problem") or not plugins,
+        f"The problem {name} comes from a plugin. Add --plugin with its file: the run had "
+        f"{', '.join(plugins)}.",
+    )
+    require(name != "function", f"{folder / CONFIG} does not belong to {MODEL}. Run the fit again.")
+    dataset = registry.build(name, settings, "problem").load()
+    require(
+        isinstance(dataset, Dataset) and dataset.fingerprint() == data_hash,
+        "The data has changed since this run, so its figures would be wrong. Restore the files "
+        f"that {shown(folder / CONFIG)} names, or run the fit again.",
+    )
+    assert isinstance(dataset, Dataset)
+    return dataset

@@ -1,0 +1,72 @@
+"""`neuroevo ui`: MLflow's pages for the store, served on loopback."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.tracking import recovery, store
+from neuroevo.tracking.messages import say
+from neuroevo.tracking.stopping import on_stop_signals
+
+_HOST = "127.0.0.1"
+_USUAL_PORT = 5000
+
+
+def main(arguments: list[str]) -> int:
+    """Serve until Ctrl-C."""
+    parser = argparse.ArgumentParser(prog="neuroevo ui", description="Browse the runs in MLflow.")
+    parser.add_argument("--port", type=int, help=f"default: {_USUAL_PORT}, or any that is free")
+    wanted = parser.parse_args(arguments).port
+    uri = store.tracking_uri()
+    served = uri.startswith(("http://", "https://"))
+    port = None if served else _free_port(wanted)
+    client = store.open_client(uri)
+    recovery.close_dead_runs(client)
+    page = f"/#/experiments/{store.experiment_id(client)}/runs?workflowType=machine_learning"
+    if port is None:
+        say(f"Your server shows the runs at {store.without_password(uri).rstrip('/')}{page}")
+        return 0
+    return _serve(uri, port, page)
+
+
+def _free_port(wanted: int | None) -> int:
+    require(wanted is None or 0 <= wanted < 2**16, "--port must be between 0 and 65535.")
+    for port in (_USUAL_PORT, 0) if wanted is None else (wanted,):
+        try:
+            with socket.create_server((_HOST, port)) as probe:
+                return int(probe.getsockname()[1])
+        except OSError:
+            continue
+    raise NeuroevoError(f"Port {wanted} is taken or not allowed. Give another, or leave it out.")
+
+
+def _serve(uri: str, port: int, page: str) -> int:
+    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--log-level error"]
+    # In the environment, a database's password does not show in the list of processes.
+    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    say("Starting MLflow...")
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+        try:
+            with on_stop_signals(signal.default_int_handler):
+                while server.poll() is None and not _answers(port):
+                    time.sleep(0.1)
+                if server.poll() is None:
+                    say(f"Open http://{_HOST}:{port}{page}\nCtrl-C stops it.")
+                server.wait()
+        except KeyboardInterrupt:
+            server.terminate()
+            return 0
+    raise NeuroevoError(f"MLflow's server ended with status {server.returncode}. See its output.")
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
