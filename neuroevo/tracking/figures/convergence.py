@@ -52,7 +52,7 @@ def draw_curve(
 def finish_axes(axes: Axes, cost: str, of_function: bool) -> None:
     """Scale and label axes whose curves are drawn."""
     style.choose_scale(axes, "y")
-    ends = [line.get_xydata()[-1, 0] for line in axes.lines]  # type: ignore[call-overload, index]
+    ends = [np.asarray(line.get_xdata())[-1] for line in axes.lines]
     if ends and max(ends) > 10 * min(ends):  # or the cheapest algorithm would vanish at the left
         style.choose_scale(axes, "x")
     if axes.get_xscale() == "linear":

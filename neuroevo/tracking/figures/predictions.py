@@ -141,7 +141,8 @@ def _series(axes: Axes, evidence: Evidence, values: Floats, shown: slice, **look
     rows = evidence.rows[shown]
     breaks = evidence.breaks[(evidence.breaks > shown.start) & (evidence.breaks < shown.stop)]
     breaks = breaks - shown.start
-    x, y = np.insert(rows, breaks, rows[breaks]), np.insert(values[shown], breaks, np.nan)
+    x: Floats = np.insert(rows, breaks, rows[breaks]).astype(float)
+    y: Floats = np.insert(values[shown], breaks, np.nan)
     if len(x) > _CROWD:
         x, y = envelope(x, y, _CROWD // 4)
     step = evidence.sample_time or 1

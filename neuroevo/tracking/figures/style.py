@@ -91,7 +91,7 @@ def title(axes: Axes, text: str) -> None:
 
 def choose_scale(axes: Axes, which: Literal["x", "y"]) -> None:
     """Make an axis logarithmic if what is drawn spans decades, zero and below included."""
-    columns = [line.get_xydata()[:, "xy".index(which)] for line in axes.lines]  # type: ignore[call-overload, index]
+    columns = [np.asarray(line.get_xydata())[:, "xy".index(which)] for line in axes.lines]
     values = np.concatenate([np.empty(0), *columns])
     values = values[np.isfinite(values)]
     sizes = np.abs(values[values != 0])

@@ -16,7 +16,7 @@ EQUAL_BUDGETS = 1.05
 
 def headline(study: Study) -> str:
     """What was run."""
-    runs = [run for entry in study.entries for run in entry.runs]
+    runs = [run for entry in study.entries for run in entry.runs] + study.refused
     failed, finished = sum(run.failed for run in runs), sum(run.finished for run in runs)
     sweeps = (
         f"sweep {study.sweeps[0]}" if len(study.sweeps) == 1 else counted(study.sweeps, "sweep")
@@ -75,6 +75,12 @@ def _run_caveats(study: Study) -> Iterator[str]:
         yield (
             f"{counted(failed, 'run')} failed. A failed run ranks last and misses the target; "
             "medians and quartiles are of the finished runs."
+        )
+    if study.refused:
+        labels = {f"{run.tag('algorithm')} on {run.tag('problem')}" for run in study.refused}
+        yield (
+            f"{counted(study.refused, 'run')} failed before starting, and so can have no rank: "
+            f"{_listed(sorted(labels))}."
         )
     if unfinished := [run for run in runs if not run.finished and not run.failed]:
         yield (

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from neuroevo.errors import require
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
+# How a setting with no value is tracked.
+UNSET = "null"
+# A run that a resumed sweep took over has this tag, followed by the id of its former sweep.
+_REUSED = "also_in."
 _NO_RUNS = (
     "There are no runs to report on. Run a sweep in this folder first, or set "
     "MLFLOW_TRACKING_URI to the store that holds them."
@@ -42,6 +47,16 @@ class TrackedRun:
         return self.status == "FAILED"
 
     @property
+    def refused(self) -> bool:
+        """Whether it failed before its settings and data were known, as for a missing file."""
+        return self.failed and not self.tag("settings_hash")
+
+    @property
+    def sweeps(self) -> list[str]:
+        former = [key.removeprefix(_REUSED) for key in self.tags if key.startswith(_REUSED)]
+        return [*former, self.tag("sweep")]
+
+    @property
     def seed(self) -> str:
         """The seed. A run that had none repeats no other, so its id stands in."""
         seed = self.tag("seed")
@@ -65,18 +80,19 @@ def latest_sweep(client: MlflowClient) -> str:
 
 def read_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[TrackedRun]:
     """The runs of some sweeps, or of all, oldest first. Deleted runs are left out."""
-    found: list[Run] = []
+    found = []
     if sweeps is None:
-        found += find_runs(client, "tags.sweep != ''")
+        found = [_tracked(run) for run in find_runs(client, "tags.sweep != ''")]
         require(found, _NO_RUNS)
     for sweep in sweeps or ():
+        conditions = [f"tags.sweep = '{sweep}'", f"tags.`{_REUSED}{sweep}` = 'true'"]
         # MLflow's filters cannot escape a quote, and no sweep's id has one.
-        quotable = not set(sweep) & set("'\"\\")
-        own = list(find_runs(client, f"tags.sweep = '{sweep}'")) if quotable else []
+        valid = re.fullmatch(r"[\w.-]+", sweep)
+        own = [_tracked(run) for each in conditions if valid for run in find_runs(client, each)]
         require(own, f"There is no sweep {sweep!r}. See `neuroevo report --list`.")
-        found += own
-    # A run that starts meanwhile shifts the pages, so that another comes twice.
-    unique = {run.info.run_id: _tracked(run) for run in found}
+        found += [replace(run, tags=run.tags | {"sweep": sweep}) for run in own]
+    # A run may be in two sweeps, and one that starts meanwhile shifts the pages.
+    unique = {run.run_id: run for run in found}
     return sorted(unique.values(), key=lambda run: run.started)
 
 

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from neuroevo.arrays import Floats
-from neuroevo.errors import unknown_name
+from neuroevo.errors import require, unknown_name
 from neuroevo.tracking.report import statistics, variants
-from neuroevo.tracking.report.runs import TrackedRun
+from neuroevo.tracking.report.runs import UNSET, TrackedRun
 from neuroevo.tracking.report.statistics import Ranking
 
 # A problem is judged by the first of these that its runs have.
@@ -85,6 +85,7 @@ class Study:
     contests: list[Contest]
     overall: Ranking | None  # needs two problems that all algorithms ran on
     ranked_problems: list[str]  # the problems behind `overall`
+    refused: list[TrackedRun]  # they belong to no entry, as their settings are unknown
     repeated: int  # runs set aside since their seed ran again
     problem_settings: list[str]  # settings that change with the problem
     without_metric: list[str]  # problems left out since they lack the chosen metric
@@ -105,6 +106,8 @@ def build_study(
 ) -> Study:
     """`runs` come oldest first. `targets` are by problem, and under None for all the others."""
     targets = targets or {}
+    sweeps = sorted({run.tag("sweep") for run in runs})
+    refused, runs = [run for run in runs if run.refused], [run for run in runs if not run.refused]
     problem_names = variants.problem_names(runs)
     algorithm_names, problem_settings = variants.algorithm_names(runs)
     _check_choices(runs, metric, targets, problem_names)
@@ -126,9 +129,10 @@ def build_study(
         asked = targets.get(name, targets.get(variant.label, targets.get(None)))
         contests.append(_contest(name, judged_by, entries, asked))
     return Study(
-        sorted({run.tag("sweep") for run in runs}),
+        sweeps,
         contests,
         *_overall(contests),
+        refused,
         len(runs) - kept,
         problem_settings,
         without_metric,
@@ -141,6 +145,11 @@ def _check_choices(
     targets: Mapping[str | None, float],
     problem_names: Mapping[variants.Variant, str],
 ) -> None:
+    require(
+        not (metric or "").endswith((".r2", ".fit_percent")),
+        f"Lower must be better, and for {metric} it is not. Use the rmse beside it, which ranks "
+        "the runs alike.",
+    )
     metrics = {key for run in runs for key in run.metrics}
     if metric is not None and metric not in metrics:
         raise unknown_name("metric", metric, sorted(metrics))
@@ -162,8 +171,8 @@ def _contest(problem: str, metric: str, entries: list[Entry], asked: float | Non
 def _target(metric: str, entries: list[Entry], asked: float | None) -> Target | None:
     if asked is not None:
         return Target(metric, asked, "--target")
-    own = {run.params.get("budget.target", "None") for entry in entries for run in entry.finished}
-    if len(own) == 1 and own != {"None"}:
+    own = {run.params.get("budget.target", UNSET) for entry in entries for run in entry.finished}
+    if len(own) == 1 and own != {UNSET}:
         return Target("best_error", float(own.pop()), "budget.target")
     medians = [median for entry in entries if (median := entry.median(metric)) is not None]
     best = min(medians, default=math.inf)

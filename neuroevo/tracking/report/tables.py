@@ -164,18 +164,24 @@ def pairwise(study: Study) -> Table:
 
 
 def failures(study: Study) -> Table:
-    rows = [
-        names | {"runs": count, "reason": reason}
-        for _, entry, names in _entries(study)
-        for reason, count in Counter(run.tag("failure") for run in entry.failed).items()
+    counts = Counter(
+        (contest.problem, entry.algorithm, run.tag("failure"))
+        for contest, entry, _ in _entries(study)
+        for run in entry.failed
+    )
+    counts.update((r.tag("problem"), r.tag("algorithm"), r.tag("failure")) for r in study.refused)
+    rows: list[Row] = [
+        {"problem": problem, "algorithm": algorithm, "runs": count, "reason": reason}
+        for (problem, algorithm, reason), count in counts.items()
     ]
-    return Table("failures", "Failed runs.", rows)
+    return Table("failures", "The runs that failed, and why.", rows)
 
 
 def sweeps(runs: Sequence[TrackedRun]) -> Table:
     by_sweep = defaultdict(list)
     for run in runs:
-        by_sweep[run.tag("sweep")].append(run)
+        for sweep in run.sweeps:
+            by_sweep[sweep].append(run)
     rows: list[Row] = [
         {
             "sweep": sweep,

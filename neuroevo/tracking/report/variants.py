@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from neuroevo.tracking.report.runs import TrackedRun
+from neuroevo.tracking.report.runs import UNSET, TrackedRun
 
 Settings = Mapping[str, str]
 _SHORT_HASH = 8
@@ -30,7 +30,7 @@ def algorithm_variant(run: TrackedRun) -> Variant:
 
 def problem_names(runs: Sequence[TrackedRun]) -> dict[Variant, str]:
     """Each problem's label, with the settings in which it differs from others of that label."""
-    names = {}
+    names: dict[Variant, tuple[str, ...]] = {}
     for variants in _by_label(runs, problem_variant):
         settings = {variant: _problem_settings(run) for variant, run in variants.items()}
         named = _with_differences(settings, _differing(settings.values()))
@@ -47,12 +47,13 @@ def algorithm_names(runs: Sequence[TrackedRun]) -> tuple[dict[Variant, str], lis
     one name, so that they can be ranked across problems.
     """
     on_problem: dict[Variant, dict[Variant, Settings]] = defaultdict(dict)
-    for run in runs:
+    for run in _described_first(runs):
         if (variant := algorithm_variant(run)) not in on_problem[problem_variant(run)]:
             on_problem[problem_variant(run)][variant] = _algorithm_settings(run)
     contested = {key for met in on_problem.values() for key in _differing(met.values())}
     meetings = [list(met) for met in on_problem.values()]
-    names, by_problem = {}, set()
+    names: dict[Variant, tuple[str, ...]] = {}
+    by_problem: set[str] = set()
     for variants in _by_label(runs, algorithm_variant):
         settings = {variant: _algorithm_settings(run) for variant, run in variants.items()}
         differing = _differing(settings.values())
@@ -78,12 +79,17 @@ def _algorithm_settings(run: TrackedRun) -> Settings:
     return settings | {"code": run.tag("code_hash")[:_SHORT_HASH]}
 
 
+def _described_first(runs: Sequence[TrackedRun]) -> list[TrackedRun]:
+    """A run that was killed or has just started has its hashes, but no settings yet."""
+    return sorted(runs, key=lambda run: not run.params)
+
+
 def _by_label(
     runs: Sequence[TrackedRun], variant_of: Callable[[TrackedRun], Variant]
 ) -> Iterable[dict[Variant, TrackedRun]]:
     """For each label, one run of each variant."""
     labels: dict[str, dict[Variant, TrackedRun]] = defaultdict(dict)
-    for run in runs:
+    for run in _described_first(runs):
         variant = variant_of(run)
         labels[variant.label].setdefault(variant, run)
     return labels.values()
@@ -99,7 +105,7 @@ def _with_differences(
     settings: Mapping[Variant, Settings], keys: Sequence[str]
 ) -> dict[Variant, tuple[str, ...]]:
     return {
-        variant: tuple(f"{key}={own[key]}" for key in keys if own.get(key, "None") != "None")
+        variant: tuple(f"{key}={own[key]}" for key in keys if own.get(key, UNSET) != UNSET)
         for variant, own in settings.items()
     }
 

@@ -32,6 +32,7 @@ def client(tmp_path_factory):
     runs[-1] = run(MARKUP, None, 6, status="FAILED", sweep="s2", failure=MARKUP)
     ids = store(client, runs)
     shutil.rmtree(run_folder(client, ids[0]))
+    client.set_tag(ids[1], "also_in.s0", "true")
     client.delete_run(store(client, [run("deleted", 0, 0, sweep="s3")])[0])
     store(client, [run("foreign", 0, 0, sweep="s4", format="other")])
     return client
@@ -73,7 +74,7 @@ def test_sweeps_metric_target_and_folder_can_be_chosen():
 def test_sweeps_are_listed(capsys):
     main(["--list"])
     lines = capsys.readouterr().out.splitlines()[1:]
-    assert [line.split()[:2] for line in lines] == [["s1", "3"], ["s2", "21"]]
+    assert [line.split()[:2] for line in lines] == [["s0", "1"], ["s1", "3"], ["s2", "21"]]
 
 
 @pytest.mark.parametrize("sweep", ["s9", "it's"])
@@ -81,6 +82,11 @@ def test_an_unknown_sweep_is_refused_and_nothing_is_written(sweep):
     with pytest.raises(NeuroevoError, match="--list"):
         main(["--sweep", sweep])
     assert not Path("report").exists()
+
+
+def test_a_run_that_a_resumed_sweep_took_over_stays_in_its_first_sweep(client):
+    assert [run.tag("sweep") for run in read_runs(client, ["s0"])] == ["s0"]
+    assert len(read_runs(client, ["s0", "s1"])) == 3
 
 
 def test_every_page_of_runs_is_read(client, monkeypatch):

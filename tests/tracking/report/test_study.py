@@ -108,6 +108,22 @@ def test_a_sweep_in_which_everything_failed_is_still_reported():
     assert "0 finished, 2 failed" in short_form(build_study(runs))
 
 
+def test_a_refused_run_is_counted_and_neither_splits_nor_taints_a_variant():
+    hashes = dict.fromkeys(["settings_hash", "problem_hash", "data_hash", "code_hash"], "")
+    refused = run("de", None, 0, status="FAILED", failure="bad factor", **hashes)
+    study = build_study([refused, *seeds("de", LOW)])
+    assert [(row["algorithm"], row["failed"]) for row in tables.summary(study).rows] == [("de", 0)]
+    assert [row["reason"] for row in tables.failures(study).rows] == ["bad factor"]
+    assert "10 finished, 1 failed" in short_form(study)
+    assert "failed before starting" in short_form(build_study([refused]))
+
+
+def test_a_killed_run_without_settings_does_not_spoil_the_names():
+    runs = [run("de", None, 0, status="KILLED", settings_hash="1")]
+    runs += [run("de", 1, 0, params={"a": n, "b": "same"}, settings_hash=n) for n in "12"]
+    assert build_study(runs).algorithms == ["de (a=1)", "de (a=2)"]
+
+
 def test_few_seeds_and_unequal_budgets_are_said():
     runs = seeds("de", LOW[:3]) + seeds("debp", HIGH[:3], metrics={"evaluations": 4000})
     assert "Too few seeds on plant (3)" in notes(runs)
@@ -137,6 +153,8 @@ def test_each_problem_has_its_own_metric_and_target():
 def test_unknown_choices_are_refused_with_the_known_ones():
     with pytest.raises(NeuroevoError, match="test_rmse"):
         build_study(seeds("de", LOW), metric="accuracy")
+    with pytest.raises(NeuroevoError, match="Lower must be better"):
+        build_study([run("de", 1, 0, metrics={"test_outputs.0.r2": 1})], "test_outputs.0.r2")
     with pytest.raises(NeuroevoError, match="plant"):
         build_study(seeds("de", LOW), targets={"planet": 1.0})
 
