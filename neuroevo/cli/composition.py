@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.version import setbase
 from omegaconf import MISSING, DictConfig, OmegaConf, StringNode
@@ -28,6 +28,7 @@ from neuroevo.registry import NONE, USE
 from neuroevo.settings import setting_types
 
 ROOT = "config"
+_GROUPS = (*GROUP_KINDS, "problem", "algorithm", "network", "experiment")
 # Keys under these are checked when the plan is built, and need not exist in the recipe.
 _OPEN_SECTIONS = ("algorithm.settings.", "algorithm.slots.")
 _EXTRAS = {
@@ -60,26 +61,38 @@ def hydra_session(job_name: str, config_dir: str | None = None) -> Iterator[Hydr
         GlobalHydra.instance().clear()
 
 
-def parse_overrides(words: Sequence[str]) -> list[Override]:
-    """The overrides of a command line."""
-    overrides = []
-    for word in words:
-        require(
-            "=" in word or word.startswith("~"),
-            f"{word!r} is neither a command nor a key=value setting. See neuroevo --help.",
+def parse_override(word: str) -> Override:
+    """One override of a command line."""
+    require(
+        "=" in word or word.startswith("~"),
+        f"{word!r} is neither a command nor a key=value setting. See neuroevo --help.",
+    )
+    key, _, value = word.partition("=")
+    if key.startswith(_OPEN_SECTIONS):
+        key = f"++{key}"
+    forms = [word if word.startswith("~") else f"{key}={value}"]
+    if key in GROUP_KINDS and value == "null":
+        forms = [f"{key}={NONE}"]
+    # Hydra's grammar refuses many a file name. With no list or sweep in it, it is plain text.
+    if "," not in value and not value.startswith(("[", "{", "'", '"')):
+        forms.append(literal(key, value))
+    for form in forms:
+        with contextlib.suppress(HydraException):
+            override = OverridesParser.create().parse_override(form)
+            break
+    else:
+        raise NeuroevoError(
+            f"Hydra cannot read {word!r}. Put quotes round names with spaces, brackets or "
+            "accents, as in \"problem.inputs=['flow (m3/s)']\", or use `neuroevo fit`."
         )
-        key, _, value = word.partition("=")
-        if value == "null" and key in GROUP_KINDS:
-            word = f"{key}={NONE}"
-        try:
-            line = f"++{word}" if word.startswith(_OPEN_SECTIONS) else word
-            overrides.append(OverridesParser.create().parse_override(line))
-        except HydraException as error:
-            raise NeuroevoError(
-                f"Hydra cannot read {word!r}. Put quotes round names with spaces, brackets or "
-                "accents, as in \"problem.inputs=['flow (m3/s)']\", or use `neuroevo fit`."
-            ) from error
-    return overrides
+    if key in _GROUPS:
+        given = override.value()
+        names = given.list if isinstance(given, ChoiceSweep) else [given]
+        require(
+            all(isinstance(name, str | Glob) for name in names),
+            f"{key} takes a name, not {value}. See `neuroevo list {key}`.",
+        )
+    return override
 
 
 def literal(key: str, text: str) -> str:
@@ -91,6 +104,11 @@ def literal(key: str, text: str) -> str:
 def as_plain_data(config: DictConfig) -> dict[str, Any]:
     """A job's configuration, without the plugins' settings that nobody gave."""
     data: Any = OmegaConf.to_container(config, resolve=True)
+    for section in ("algorithm", "budget", "network", "objective"):
+        require(
+            isinstance(data.get(section), dict),
+            f"{section} is a section. Set its keys one by one, as in budget.generations=100.",
+        )
     for group in (*GROUP_KINDS, "problem"):
         require(
             isinstance(data.get(group), dict) and USE in data[group],
@@ -128,9 +146,9 @@ def _unknown_setting(section: DictConfig, key: str) -> NeuroevoError:
     having = [n for n, cls in registry.registered(kind).items() if name in setting_types(cls)]
     remedies = [f"Its settings are: {', '.join(known)}."] if known else []
     if having:
-        remedies.append(f"To set it, choose {' or '.join(f'{parent}={n}' for n in having[:3])}.")
+        remedies.append(f"These have it: {', '.join(f'{parent}={each}' for each in having)}.")
     if having and parent != "problem":
-        remedies.append(f"In a sweep, use algorithm.settings.{having[0]}.{name}.")
+        remedies.append(f"Where only some of a sweep do, set algorithm.settings.NAME.{name}.")
     remedy = " ".join(remedies) or "See `neuroevo list`."
     return NeuroevoError(f"{parent}={chosen} has no setting {name!r}. {remedy}")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo import registry
@@ -108,7 +108,8 @@ class _Job:
         hydra = HydraConfig.get()
         self.folder = Path(hydra.runtime.output_dir)
         self.number = hydra.job.get("num", 0)
-        self.name = " ".join(hydra.overrides.task)
+        overrides: Any = OmegaConf.to_container(hydra.overrides.task)
+        self.name = " ".join(w for w in overrides if not w.startswith(("repeats=", "resume=")))
         self.choices = hydra.runtime.choices
         self.in_worker = (socket.gethostname(), os.getpid()) != (command.host, command.process)
         self.stop = StopRequest()

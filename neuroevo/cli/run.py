@@ -17,7 +17,7 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from neuroevo.cli import sweeps
-from neuroevo.cli.composition import ROOT, hydra_session, parse_overrides
+from neuroevo.cli.composition import ROOT, hydra_session, parse_override
 from neuroevo.cli.job import Command, Failure, Options
 from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
 from neuroevo.errors import NeuroevoError, require
@@ -44,13 +44,13 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
     add_plugin_flag(parser)
     parser.add_argument("overrides", nargs="*")
     flags = parser.parse_intermixed_args(overrides)
-    parsed = parse_overrides(flags.overrides)
+    parsed = [parse_override(word) for word in flags.overrides]
     if problem:
         require(
             all(each.key_or_group != "problem" for each in parsed),
             "The file and the flags already choose the problem. Leave problem= out.",
         )
-        parsed = parse_overrides([f"problem={problem[USE]}"]) + parsed
+        parsed.insert(0, parse_override(f"problem={problem[USE]}"))
     for each in parsed:
         require(
             flags.multirun or not each.is_sweep_override(),

@@ -85,8 +85,10 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
     try:
         from neuroevo.tracking.report import short_report
 
-        say(f"\n{short_report(client, command.sweep)}")
-    except Exception:
+        with store.store_errors(command.uri):
+            report = short_report(client, command.sweep)
+        say(f"\n{report}")
+    except NeuroevoError:
         if not failures:  # which say more than the missing report would
             raise
     say(f"To browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.metadata
+import json
 import numbers
 import platform
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neuroevo.search.run import CurvePoint, Run
+from neuroevo.tracking.run_files import plain
 from neuroevo.tracking.store import FORMAT, StoreError, store_errors
 
 if TYPE_CHECKING:
@@ -152,7 +154,11 @@ def _flattened(data: Any, prefix: str = "", into_lists: bool = False) -> Iterato
 
 
 def _as_params(config: Mapping[str, Any]) -> dict[str, str]:
-    return {key: str(value)[:_LONGEST_VALUE] for key, value in _flattened(config)}
+    def text(value: Any) -> str:
+        bare = isinstance(value, str | float)
+        return str(value) if bare else json.dumps(plain(value), ensure_ascii=False)
+
+    return {key: text(value)[:_LONGEST_VALUE] for key, value in _flattened(config)}
 
 
 @functools.cache
