@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +41,10 @@ class Model:
     n_nodes: int
     fixed_terms: tuple[FixedTerm, ...] = ()
     sample_time: float | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may unpickle arrays as read-only maps, for which the kernels would compile again.
+        vars(self).update(copy.deepcopy(state))
 
     @property
     def n_parameters(self) -> int:
@@ -261,4 +266,6 @@ def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
         array.ndim == 2 and array.shape[1] == len(names),
         f"The {what} must be rows x {len(names)} ({', '.join(names)}), not of shape {array.shape}.",
     )
+    # A unit that saturates would turn infinity into a number that looks right.
+    require(not np.isinf(array).any(), f"The {what} hold an infinite value. Remove it.")
     return array

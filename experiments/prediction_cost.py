@@ -1,0 +1,45 @@
+"""The time and memory that `neuroevo predict` takes, from start-up to the written file."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# Run in a process of its own, as a child's peak memory would otherwise count this one's.
+PREPARE = """
+import numpy as np, pyarrow as pa, pyarrow.csv
+from neuroevo import NetworkRegressor
+x = np.random.default_rng(0).uniform(-1, 1, (1_000_000, 10)).round(6)
+NetworkRegressor("lm", generations=2, random_state=0).fit(x[:500], x[:500, 0]).save("model.json")
+table = pa.table({f"x{i}": column for i, column in enumerate(x.T)})
+for rows in (100, 1_000_000):
+    pyarrow.csv.write_csv(table[:rows], f"{rows}.csv")
+"""
+
+
+def cost(folder, rows):
+    """Seconds by the clock, seconds of CPU, and the peak of memory in MB."""
+    program = Path(sys.executable).with_name("neuroevo")
+    command = [program, "predict", "model.json", f"{rows}.csv", "-o", "out.csv"]
+    began = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=folder, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main():
+    print("| Rows of 10 columns | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-c", PREPARE], cwd=folder, check=True)
+        for rows in (100, 1_000_000):
+            seconds, cpu, peak = sorted(cost(folder, rows) for _ in range(3))[1]
+            print(f"| {rows:,} | {seconds:.2f} | {cpu:.2f} | {peak:.0f} |")
+
+
+if __name__ == "__main__":
+    main()

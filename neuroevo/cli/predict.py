@@ -1,0 +1,231 @@
+"""`neuroevo predict`: apply a model to a file."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import csv
+import io
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from neuroevo.arrays import Bools, Floats
+from neuroevo.cli.file_flags import add_file_flags, file_options
+from neuroevo.cli.model_argument import add_model_argument, model_path
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.files import refuse_overwriting, replacing
+from neuroevo.limits import MAX_ROWS
+from neuroevo.network.model import Model, load
+from neuroevo.problems import intervals
+from neuroevo.problems.dataset import Record
+from neuroevo.problems.tables import read_table
+from neuroevo.settings import check_range
+from neuroevo.text import csv_text
+from neuroevo.tracking.messages import warn
+
+_LEVEL = 0.9
+
+
+def main(arguments: list[str]) -> int:
+    """Run the subcommand."""
+    given = _parser().parse_args(arguments)
+    source = model_path(given.model)
+    model = load(source)
+    steps = _steps(model, given)
+    if given.out:
+        sources = [source, source.with_name(intervals.FILE_NAME), given.file, given.calibrate]
+        refuse_overwriting(given.out, filter(None, sources))
+    widths = _half_widths(model, source.parent, steps, given)
+    record = _record(model, given)
+    values, answered = intervals.answers(model, record, steps, given.warmup)
+    if given.forecast:
+        values, answered = values[-given.forecast :], answered[-given.forecast :]
+    require(
+        answered.any(),
+        f"No row of {given.file} can be predicted: "
+        + (
+            f"the model needs {_history(model, steps, given)} complete rows in a row, and one more."
+            if model.dynamic
+            else "none has all the inputs."
+        )
+        + " Give more data, or fill its empty cells.",
+    )
+    columns = []
+    for number, (name, column) in enumerate(zip(model.output_names, values.T, strict=True)):
+        name = f"column {name}" if name.isdecimal() else name  # or the header would pass for data
+        columns.append((name, column))
+        if widths is not None:
+            middle, width = np.where(answered, column, np.nan), widths[number]
+            columns += [(f"{name}_lower", middle - width), (f"{name}_upper", middle + width)]
+    _write(given.out, columns)
+    for remark in _remarks(model, record, steps, values, answered):
+        warn(remark)
+    if given.out:
+        print(f"Wrote {len(values):,} rows to {given.out}{_described(model, steps)}.")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "neuroevo predict", description="Write a CSV of predictions, one row for each row of FILE."
+    )
+    add_model_argument(parser)
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="the data, whose columns are matched by name")
+    add("-o", "--out", "--output", type=Path, metavar="OUT.csv", help="default: print it")
+    add(
+        "--map",
+        action="append",
+        default=[],
+        metavar="NAME=COLUMN",
+        help="read the model's NAME from another column; repeat it for each",
+    )
+    add(
+        "--interval",
+        type=float,
+        nargs="?",
+        const=_LEVEL,
+        metavar="LEVEL",
+        help=f"default: {_LEVEL}",
+    )
+    add("--calibrate", type=Path, metavar="FILE", help="held-out rows for the interval's width")
+    add = parser.add_argument_group("dynamic models (default: one step ahead)").add_argument
+    add("--steps", type=int, metavar="K", help="predict K steps ahead of the measured outputs")
+    add("--simulate", action="store_true", help="run free, and start again after each gap")
+    add("--warmup", type=int, metavar="N", help="measured outputs that start a free run")
+    add("--start", type=float, nargs="+", metavar="Y", help="run free from these outputs instead")
+    add("--forecast", type=int, metavar="N", help="with no inputs: the N rows after the file")
+    add_file_flags(parser)
+    return parser
+
+
+def _steps(model: Model, given: argparse.Namespace) -> int | None:
+    """How far ahead to predict, or None for a free run."""
+    runs_free = given.simulate or (given.warmup, given.start, given.forecast) != (None,) * 3
+    require(
+        model.dynamic or not (runs_free or given.steps is not None),
+        "The model is static, so it has no steps and no free run. Leave those options out.",
+    )
+    require(not (runs_free and given.steps), "--steps does not go with a free run. Choose one.")
+    check_range("--steps", given.steps, 1, MAX_ROWS)
+    check_range("--forecast", given.forecast, 1, MAX_ROWS)
+    require(
+        not (given.forecast and (model.input_names or given.start or given.warmup)),
+        "--forecast continues the measured outputs of a model with no inputs. Otherwise put the "
+        "future inputs in the file, and give --warmup with the number of measured rows.",
+    )
+    require(
+        not given.start
+        or (len(given.start) == len(model.output_names) and np.isfinite(given.start).all()),
+        f"--start takes one finite value for each output. Give {len(model.output_names)}.",
+    )
+    require(
+        model.input_names or not given.start,
+        "A model with no inputs starts from the file's own outputs. Leave out --start.",
+    )
+    return None if runs_free else given.steps or 1
+
+
+def _history(model: Model, steps: int | None, given: argparse.Namespace) -> int:
+    return int(given.warmup or model.max_lag + (steps or 1) - 1)
+
+
+def _read(model: Model, path: Path, given: argparse.Namespace, with_outputs: bool) -> Record:
+    names = model.input_names + model.output_names
+    columns = dict(zip(names, names, strict=True))
+    for pair in given.map:
+        # A name may itself hold "=".
+        fitting = [name for name in names if pair.startswith(f"{name}=")]
+        require(fitting, f"--map {pair!r} must be NAME=COLUMN. Choose NAME from {list(names)}.")
+        name = max(fitting, key=len)
+        columns[name] = pair.removeprefix(f"{name}=")
+    wanted = [columns[name] for name in (names if with_outputs else model.input_names)]
+    table = read_table(path, wanted, file_options(given))
+    positions: list[int] = []
+    try:
+        positions.extend(map(table.position, wanted))
+    except NeuroevoError as error:
+        hint = f"Pass it as --map {shlex.quote(names[len(positions)] + '=COLUMN')}"
+        if model.dynamic and path == given.file and len(positions) >= len(model.input_names) > 0:
+            hint += ", or run free without measured outputs from --start VALUE"
+        raise NeuroevoError(f"{error} {hint}.") from error
+    for note in table.notes:
+        warn(note)
+    inputs, outputs = np.hsplit(table.numbers_at(positions), [len(model.input_names)])
+    shape = (len(table), len(model.output_names))
+    return Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
+
+
+def _record(model: Model, given: argparse.Namespace) -> Record:
+    """The file's rows, or for a forecast its last rows and then the unknown ones."""
+    # A constant model has only its outputs to count the rows by.
+    with_outputs = (model.dynamic and not given.start) or not model.input_names
+    record = _read(model, given.file, given, with_outputs)
+    if given.start:
+        return Record(record.inputs, np.broadcast_to(given.start, record.outputs.shape))
+    if given.forecast:
+        unknown = np.full((given.forecast, len(model.output_names)), np.nan)
+        last = record.outputs[max(0, len(record) - model.max_lag) :]
+        return Record(np.empty((len(last) + given.forecast, 0)), np.vstack([last, unknown]))
+    return record
+
+
+def _half_widths(
+    model: Model, folder: Path, steps: int | None, given: argparse.Namespace
+) -> Floats | None:
+    if given.calibrate:
+        record = _read(model, given.calibrate, given, with_outputs=True)
+        intervals.refuse_training_rows(model, record)
+        held = intervals.HeldOutErrors.measure(model, [record], steps, given.warmup)
+    elif given.interval is not None:
+        held = intervals.load_held_out_errors(folder, model, steps)
+    else:
+        return None
+    return held.half_widths(_LEVEL if given.interval is None else given.interval)
+
+
+def _write(out: Path | None, columns: list[tuple[str, Floats]]) -> None:
+    """A missing value is written as nan: readers skip an empty line, which would shift the rows."""
+    import pyarrow as pa
+    import pyarrow.csv  # much faster than pandas at writing numbers
+
+    header = io.StringIO()
+    csv.writer(header).writerow([csv_text(name) for name, _ in columns])
+    table = pa.table({str(number): values for number, (_, values) in enumerate(columns)})
+    with replacing(out) if out else contextlib.nullcontext(sys.stdout.buffer) as file:
+        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _remarks(
+    model: Model, record: Record, steps: int | None, values: Floats, answered: Bools
+) -> Iterator[str]:
+    names, scaling = model.input_names + model.output_names, model.scaling
+    signals = [*record.inputs.T, *(values if steps is None else record.outputs).T]
+    for signal in sorted({read.signal for read in model.reads}):
+        low, high, column = scaling.lowest[signal], scaling.highest[signal], signals[signal]
+        if outside := np.count_nonzero((column < low) | (column > high)):
+            yield (
+                f"{names[signal]!r} is outside its training range, {low:.8g} to {high:.8g}, in "
+                f"{outside:,} of {len(column):,} rows: it spans {np.nanmin(column):.8g} to "
+                f"{np.nanmax(column):.8g}. The model extrapolates there."
+            )
+    finite = np.isfinite(values).all(axis=1)
+    if (diverged := answered & ~finite).any():
+        yield f"The model diverges in row {diverged.argmax() + 1:,}. Do not use it on this data."
+    before_start = model.max_lag + steps - 1 if steps else 0
+    if missing := np.count_nonzero((~answered & ~finite)[before_start:]):
+        yield f"{missing:,} of {len(values):,} rows are nan, as they need a cell that is empty."
+
+
+def _described(model: Model, steps: int | None) -> str:
+    if not model.dynamic:
+        return ""
+    if steps is None:
+        return ", in free run"
+    ahead = "one step" if steps == 1 else f"{steps} steps"
+    return f", {ahead} ahead of the measured outputs (--simulate runs free)"
