@@ -15,3 +15,10 @@ MAX_CELLS = 400_000_000
 def check_limit(what: str, count: int, limit: int, remedy: str) -> None:
     """Refuse a count past its limit."""
     require(count <= limit, f"Too many {what}: {count:,}, and the limit is {limit:,}. {remedy}")
+
+
+def check_table_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a file with too many rows, columns or cells."""
+    check_limit("rows", n_rows, MAX_ROWS, "Save a part of the data, or resample it.")
+    check_limit("columns", n_columns, MAX_COLUMNS, "Save fewer columns.")
+    check_limit("cells", n_rows * n_columns, MAX_CELLS, "Save fewer rows or columns.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neuroevo.arrays import Floats, Ints
+from neuroevo.arrays import Bools, Floats, Ints
 from neuroevo.errors import require
 from neuroevo.limits import MAX_LAG
 from neuroevo.network.terms import FixedTerm
@@ -33,6 +33,12 @@ class Record:
 
     def __len__(self) -> int:
         return len(self.outputs)
+
+    @property
+    def complete(self) -> Bools:
+        """For each row, whether it has all its values."""
+        gaps: Bools = np.isnan(self.inputs).any(axis=1) | np.isnan(self.outputs).any(axis=1)
+        return ~gaps
 
     def rows(self, which: slice | np.ndarray) -> Record:
         """Some of the rows."""
@@ -90,7 +96,8 @@ def signal_lags(given: object, count: int, setting: str, lowest: int) -> SignalL
         return (None,) * count
     lags = given if isinstance(given, sequences) else [given]
     for lag in lags:
-        require(isinstance(lag, int | np.integer), f"{setting} takes whole numbers, not {lag!r}.")
+        is_whole = isinstance(lag, int | np.integer) and not isinstance(lag, bool)
+        require(is_whole, f"{setting} takes whole numbers, not {lag!r}.")
         check_range(setting, lag, lowest if lags is given else 0, MAX_LAG)
     chosen = lags if lags is given else range(1, lags[0] + 1)
     return (tuple(sorted({int(lag) for lag in chosen})),) * count
