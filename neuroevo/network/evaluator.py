@@ -18,8 +18,6 @@ Part = TypeVar("Part")
 # Rows are summed in parts that depend on their number alone, never on the threads.
 MOST_PARTS = 8
 ROWS_A_PART = 2048
-# A Jacobian is formed this many values at a time, which stay in the second-level cache.
-BLOCK_VALUES = 64 * 1024
 
 
 def count_parts(n_rows: int) -> int:
@@ -39,10 +37,11 @@ class Evaluator(ABC, Generic[Part]):
     n_rows: int  # that are computed
     n_scored: int  # whose errors count
     dtype: np.dtype[Any]
+    step_seconds = 0.0  # what a row costs in waiting for the one before it
 
+    @abstractmethod
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         """For each individual."""
-        return self._summed(self._squared_errors, layout, weights, mask, ())
 
     def gradients(self, layout: Layout, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         """The squared errors of each individual, and their gradient."""
@@ -56,15 +55,16 @@ class Evaluator(ABC, Generic[Part]):
         def gram(job: tuple[int, Part]) -> Floats:
             row, part = job
             one = slice(row, row + 1)
-            with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
-                return self._gram(layout, weights[one], mask[one], columns[row], part)
+            return self._gram(layout, weights[one], mask[one], columns[row], part)
 
         n_live = int(live.sum()) / len(live)
-        seconds = len(live) * self.n_rows * layout.n_outputs * n_live * (n_live + 30) * 2e-11
+        row_seconds = layout.n_outputs * n_live * (n_live + 30) * 1.5e-11 + self.step_seconds
+        seconds = len(live) * self.n_rows * row_seconds
         jobs = list(itertools.product(range(len(weights)), self.parts))
         grams, n_parts = parallel_map(gram, jobs, seconds), len(self.parts)
         starts = range(0, len(grams), n_parts)
-        return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]
+        with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
+            return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]
 
     def _summed(
         self,
@@ -72,35 +72,35 @@ class Evaluator(ABC, Generic[Part]):
         layout: Layout,
         weights: Floats,
         mask: Bools,
-        shape: tuple[int, ...],
+        shape: tuple[int, ...] = (),
+        at_once: int = 1,
     ) -> Floats:
+        """`kernel` takes `at_once` individuals for the price of one, and gives `shape` for each."""
         size, n_parts = len(weights), len(self.parts)
         totals = np.zeros((n_parts, size, *shape))
-        unit_seconds = (layout.n_inputs + 12) * self.dtype.itemsize * 3e-12
-        seconds = size * self.n_rows * layout.n_units * unit_seconds * (2 if shape else 1)
+        unit_seconds = (layout.n_inputs + 12) * self.dtype.itemsize * (8e-12 if shape else 4e-12)
+        passes = -(-size // at_once)
+        seconds = self.n_rows * (size * layout.n_units * unit_seconds + passes * self.step_seconds)
         threads = threads_for(seconds)
-        groups = 1 if threads == 1 else -(-2 * threads // n_parts)
-        multiple = self._individuals_at_once(size) if not shape else 1
-        group = -(-size // (groups * multiple)) * multiple
+        if threads == 1:
+            for index, part in enumerate(self.parts):
+                kernel(layout, weights, mask, part, totals[index])
+        else:
+            groups = -(-2 * threads // n_parts)
+            group = -(-passes // groups) * at_once
 
-        def run(job: tuple[int, int]) -> None:
-            part, rows = job[0], slice(job[1], job[1] + group)
-            kernel(layout, weights[rows], mask[rows], self.parts[part], totals[part, rows])
+            def run(job: tuple[int, int]) -> None:
+                part, rows = job[0], slice(job[1], job[1] + group)
+                kernel(layout, weights[rows], mask[rows], self.parts[part], totals[part, rows])
 
-        parallel_map(run, list(itertools.product(range(n_parts), range(0, size, group))), seconds)
+            jobs = list(itertools.product(range(n_parts), range(0, size, group)))
+            parallel_map(run, jobs, seconds)
         total: Floats = totals[0]
-        for part in range(1, n_parts):
-            total += totals[part]
+        if n_parts > 1:
+            with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
+                for index in range(1, n_parts):
+                    total += totals[index]
         return total
-
-    def _individuals_at_once(self, size: int) -> int:
-        """How many individuals the loss kernel takes for the price of one."""
-        return 1
-
-    @abstractmethod
-    def _squared_errors(
-        self, layout: Layout, weights: Floats, mask: Bools, part: Part, totals: Floats
-    ) -> None: ...
 
     @abstractmethod
     def _gradients(

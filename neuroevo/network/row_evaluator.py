@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.network.evaluator import BLOCK_VALUES, Evaluator, count_parts, shape_arguments
+from neuroevo.network.evaluator import Evaluator, count_parts, shape_arguments
 from neuroevo.network.kernels import rows
-from neuroevo.network.kernels.vectors import aligned_zeros, lanes
+from neuroevo.network.kernels.gram import SPARE_ROWS, add_gram
+from neuroevo.network.kernels.vectors import NARROW, aligned_zeros, lanes
 from neuroevo.network.layout import Layout
+
+# A Jacobian is formed this many values at a time, which stay in the second-level cache.
+BLOCK_VALUES = 64 * 1024
 
 
 def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:
@@ -50,6 +55,37 @@ def row_outputs(
     return y.transpose(0, 2, 1).reshape(-1, layout.n_outputs)[: len(x)]
 
 
+def tiles_gram(
+    layout: Layout,
+    weights: Floats,
+    mask: Bools,
+    columns: Ints,
+    tiles: Floats,
+    amend: Callable[[int, Floats, Floats, Floats], None] | None = None,
+) -> Floats:
+    """[J r]'[J r] of one network, summed over blocks of tiles.
+
+    `amend(first row, tiles, block, traces)` may change each block before it is used.
+    """
+    size, n_lanes, n_outputs = int(columns.max()) + 2, tiles.shape[2], layout.n_outputs
+    most = max(256 // n_lanes, BLOCK_VALUES // (size * n_outputs * n_lanes))
+    n_blocks = -(-len(tiles) // most)
+    count, side = -(-len(tiles) // n_blocks), lanes(np.float64, NARROW)
+    # A spare register's width keeps the block's rows out of each other's cache set.
+    padded = aligned_zeros((size + side, n_outputs, count * n_lanes + side), np.float64)
+    traces = aligned_zeros((count, layout.n_units, 3, n_lanes), np.float64)
+    gram = np.zeros((size + SPARE_ROWS, size + SPARE_ROWS))
+    for first in range(0, len(tiles), count):
+        some = tiles[first : first + count]
+        if len(some) < count:
+            padded[:, :, len(some) * n_lanes :] = 0.0
+        rows.jacobian(weights, mask, *shape_arguments(layout), some, columns, padded[:size], traces)
+        if amend:
+            amend(first * n_lanes, some, padded, traces)
+        add_gram(padded.reshape(len(padded), -1), size, gram, first + count >= len(tiles))
+    return gram[:size, :size]
+
+
 class RowEvaluator(Evaluator[Floats]):
     """`product_slopes` has one value an input, or none if no layout has a product unit."""
 
@@ -57,6 +93,9 @@ class RowEvaluator(Evaluator[Floats]):
         self.dtype = np.dtype(dtype)
         self.n_rows = self.n_scored = len(x)
         self.parts = np.array_split(to_tiles(x, y, product_slopes, dtype), count_parts(len(x)))
+
+    def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        return self._summed(self._squared_errors, layout, weights, mask)
 
     def _squared_errors(
         self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
@@ -71,14 +110,4 @@ class RowEvaluator(Evaluator[Floats]):
     def _gram(
         self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Floats
     ) -> Floats:
-        size, n_lanes = int(columns.max()) + 2, part.shape[2]
-        # An odd count keeps the block's rows out of each other's cache set.
-        count = max(256 // n_lanes, BLOCK_VALUES // (size * layout.n_outputs * n_lanes)) | 1
-        gram = np.zeros((size, size))
-        for first in range(0, len(part), count):
-            tiles = part[first : first + count]
-            block = np.empty((size, layout.n_outputs, len(tiles) * n_lanes))
-            rows.jacobian(weights, mask, *shape_arguments(layout), tiles, columns, block)
-            flat = block.reshape(size, -1)
-            gram += flat @ flat.T
-        return gram
+        return tiles_gram(layout, weights, mask, columns, part)

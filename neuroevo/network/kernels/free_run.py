@@ -1,4 +1,8 @@
-"""Simulation: a network fed with its own outputs. Time is serial, so the lanes are networks."""
+"""Simulation: a network fed with its own outputs.
+
+Time is serial, so the lanes are networks. When there are too few, each is split into a sum of
+smaller networks, one a lane.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +11,23 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
-from neuroevo.network.kernels.units import OFF, add_logarithms, apply_mask, forward
+from neuroevo.network.kernels.units import OFF, add_logarithms, apply_mask, forward, unit_start
 from neuroevo.network.kernels.vectors import (
     REGISTER_BYTES,
     Array,
     Vector,
     aligned_zeros,
+    lane_sum,
     load,
     spread,
     store,
     zeros,
 )
+from neuroevo.network.layout import ACTIVATIONS
 
 # Errors are summed in the kernel's precision for this many steps, and then in float64.
 _STEPS_A_SUM = 256
+_N_CODES = len(ACTIVATIONS)
 
 
 class Wiring(NamedTuple):
@@ -90,6 +97,7 @@ def _run_lanes(
     n_inputs: int,
     wiring: Wiring,
     steps: Steps,
+    split: bool,
     x: Array,
     y: Array,
     history: Array,
@@ -110,7 +118,11 @@ def _run_lanes(
             _gather(zero, wiring, row, step, history, x)
             forward(zero, weights, on, n_inputs, x, y, None)
             for output in range(len(y)):
-                value = load(zero, y, (output,)) + spread(zero, wiring.fixed, (row, output))
+                value = load(zero, y, (output,))
+                if split:
+                    value = (zero + wiring.fixed[row, output]) + lane_sum(value)
+                else:
+                    value += spread(zero, wiring.fixed, (row, output))
                 store(history, (step & wrap, output), value)
                 if steps.scored[step]:
                     miss = value - spread(zero, wiring.measured, (row, output))
@@ -124,6 +136,33 @@ def _run_lanes(
             totals[lane] += y[0, lane]
 
 
+@inlined
+def _split(
+    weights: Array, on: Array, n_inputs: int, n_outputs: int, shares: Array, codes: Array
+) -> int:
+    """Deal the units of the network in the first lane of `weights` out to the lanes of `shares`.
+
+    Returns how many units the shares have, whose activations it writes to `codes`.
+    """
+    n_units, n_lanes = 0, shares.shape[1]
+    for output in range(n_outputs):
+        shares[output, 0] = weights[output, 0]
+    for code in range(_N_CODES):
+        lane = n_lanes
+        for unit in range(len(on)):
+            if on[unit] != code:
+                continue
+            if lane == n_lanes:
+                codes[n_units] = code
+                n_units, lane = n_units + 1, 0
+            source = unit_start(unit, n_inputs, n_outputs)
+            target = unit_start(n_units - 1, n_inputs, n_outputs)
+            for i in range(unit_start(unit + 1, n_inputs, n_outputs) - source):
+                shares[target + i, lane] = weights[source + i, 0]
+            lane += 1
+    return n_units
+
+
 @kernel
 def simulate(
     weights: Array,
@@ -134,27 +173,33 @@ def simulate(
     wiring: Wiring,
     steps: Steps,
     width: tuple[int, ...],
+    split: bool,
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
-    For a single network, `trajectory` (steps x outputs) and `tiles` are filled unless empty.
+    With `split`, networks run one at a time, each over all lanes. For a single network,
+    `trajectory` (steps x outputs) and `tiles` are filled unless empty.
     """
     dtype = wiring.measured.dtype
     n_lanes = len(width) * REGISTER_BYTES // wiring.measured.itemsize
     x = aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), dtype)
     y = aligned_zeros((n_outputs, n_lanes), dtype)
     history = aligned_zeros((history_length(wiring), n_outputs, n_lanes), dtype)
-    for first in range(0, len(weights), n_lanes):
-        last = min(first + n_lanes, len(weights))
+    at_once = 1 if split else n_lanes
+    for first in range(0, len(weights), at_once):
+        last = min(first + at_once, len(weights))
         masked = aligned_zeros((weights.shape[1], n_lanes), dtype)
         on = np.full(len(codes), OFF)
         for row in range(first, last):
             apply_mask(
                 weights[row], mask[row], codes, n_inputs, n_outputs, masked[:, row - first], on
             )
+        if split:
+            shares, kinds = aligned_zeros(masked.shape, dtype), np.full(len(codes), OFF)
+            masked, on = shares, kinds[: _split(masked, on, n_inputs, n_outputs, shares, kinds)]
         zero = zeros(y, width)
         _run_lanes(
             zero,
@@ -163,6 +208,7 @@ def simulate(
             n_inputs,
             wiring,
             steps,
+            split,
             x,
             y,
             history,

@@ -167,7 +167,7 @@ def gradients(
     tiles: Array,
     totals: Array,
 ) -> None:
-    """Fill `totals` (individuals x weights + 1): the gradient of the squared errors, then their sum."""
+    """Fill `totals` (individuals x weights + 1): the squared errors' gradient, then their sum."""
     masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_weights, n_lanes = weights.shape[1], tiles.shape[2]
     y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
@@ -192,7 +192,7 @@ def _put(block: Array, column: int, output: int, at: int, vector: Vector) -> Non
 
 
 @inlined
-def tile_jacobian(
+def _tile_jacobian(
     weights: Array,
     on: Array,
     n_inputs: int,
@@ -243,13 +243,12 @@ def jacobian(
     tiles: Array,
     columns: Array,
     block: Array,
+    traces: Array,
 ) -> None:
-    """Fill `block`, as `tile_jacobian` describes, for one network."""
+    """Fill `block`, as `_tile_jacobian` describes, and each tile's trace, for one network."""
     masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = tiles.shape[2]
     y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
-    trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
     for index in range(len(tiles)):
-        tile_jacobian(
-            masked[0], on[0], n_inputs, columns, tiles[index], y, trace, block, index * n_lanes
-        )
+        tile, trace = tiles[index], traces[index]
+        _tile_jacobian(masked[0], on[0], n_inputs, columns, tile, y, trace, block, index * n_lanes)

@@ -10,15 +10,17 @@ import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.free_run import Steps, Wiring, history_length
-from neuroevo.network.kernels.rows import masked_networks, target_column, tile_jacobian
+from neuroevo.network.kernels.rows import masked_networks, target_column
 from neuroevo.network.kernels.units import OFF, SLOPE, forward, product_base, unit_start
 from neuroevo.network.kernels.vectors import (
+    REGISTER_BYTES,
     WIDE,
     Array,
     aligned_zeros,
     load,
     spread,
     store,
+    transpose,
     where,
     zeros,
 )
@@ -101,36 +103,33 @@ def retarget(
 
 
 @inlined
-def _propagate(
-    direct: Array,
-    slopes: Array,
-    lane: int,
-    step: int,
-    age: int,
-    history: Array,
-    block: Array,
-    at: int,
-) -> None:
-    """One step's total derivatives, into `history` and `block[at:]`. `age` lags are simulated."""
-    zero, wrap, n_outputs = zeros(block, WIDE), len(history) - 1, len(slopes)
-    n_live, n_lanes = len(direct) - 1, slopes.shape[3]
+def _carry(slopes: Array, lane: int, step: int, age: int, history: Array) -> None:
+    """Add what a step inherits from the `age` simulated steps before it."""
+    zero, wrap, n_outputs = zeros(history, WIDE), history.shape[1] - 1, len(slopes)
     for output in range(n_outputs):
-        now = history[step & wrap, output]
-        for i in range(np.uint64(n_live)):
-            now[i] = direct[i, output, lane]
-        for i in range(0, n_live, n_lanes):
-            total = load(zero, now, (i,))
-            for lag in range(age, 0, -1):
-                for other in range(n_outputs):
-                    past = load(zero, history, ((step - lag) & wrap, other, i))
+        for i in range(0, history.shape[2] - slopes.shape[3] + 1, slopes.shape[3]):
+            total = load(zero, history, (output, step & wrap, i))
+            for other in range(n_outputs):
+                for lag in range(age, 0, -1):
+                    past = load(zero, history, (other, (step - lag) & wrap, i))
                     total += past * spread(zero, slopes, (output, lag, other, lane))
-            store(now, (i,), total)
-            store(block, (at + output, i), total)
-        block[at + output, n_live] = direct[n_live, output, lane]
+            store(history, (output, step & wrap, i), total)
+
+
+@inlined
+def _exchange(block: Array, size: int, at: int, history: Array, back: bool) -> None:
+    """Copy a tile's steps from `block[:size, at:]` to the first rows of `history`, or back."""
+    side = REGISTER_BYTES // 8
+    for i in range(0, size, side):
+        for lane in range(0, len(WIDE) * side, side):
+            if back:
+                transpose(history, (lane, i), block, (i, at + lane))
+            else:
+                transpose(block, (i, at + lane), history, (lane, i))
 
 
 @kernel
-def jacobian(
+def propagate(
     weights: Array,
     mask: Array,
     codes: Array,
@@ -138,38 +137,40 @@ def jacobian(
     n_outputs: int,
     wiring: Wiring,
     steps: Steps,
-    tiles: Array,
-    first_tile: int,
-    last_tile: int,
-    columns: Array,
+    first_step: int,
     history: Array,
+    tiles: Array,
     block: Array,
-) -> int:
-    """Write the scored steps of some tiles to `block`, and return how many rows that took.
+    size: int,
+    traces: Array,
+) -> None:
+    """Turn the direct derivatives that `rows.jacobian` left in `block[:size]` into total ones.
 
-    A row is one output's derivatives by the live weights, and then its error. `history`
-    (lags x outputs x padded live weights) carries the recurrence from one call to the next.
+    Steps that are not scored become zero. `history` (outputs x a ring of steps x padded size)
+    carries the recurrence from one call to the next.
     """
     masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    n_lanes, longest = tiles.shape[2], wiring.longest_lag
-    y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
-    trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
+    n_lanes, longest, zero = tiles.shape[2], wiring.longest_lag, zeros(tiles, WIDE)
     slopes = aligned_zeros((n_outputs, longest + 1, n_outputs, n_lanes), tiles.dtype)
-    # It is read across its rows, and the spare cache line keeps them out of each other's set.
-    direct = aligned_zeros((columns.max() + 2, n_outputs, n_lanes + 8), tiles.dtype)
-    age = 0
-    while age < longest and not steps.restarts[first_tile * n_lanes - age]:
-        age += 1
-    filled = 0
-    for index in range(first_tile, last_tile):
-        tile_jacobian(masked[0], on[0], n_inputs, columns, tiles[index], y, trace, direct, 0)
-        _lag_slopes(masked[0], on[0], n_inputs, wiring, tiles[index], trace, slopes)
-        for lane in range(min(n_lanes, len(steps.rows) - index * n_lanes)):
-            step = index * n_lanes + lane
-            if steps.restarts[step]:
-                age = 0
-            _propagate(direct, slopes, lane, step, age, history, block, filled)
-            age = min(age + 1, longest)
-            if steps.scored[step]:
-                filled += n_outputs
-    return filled
+    restart = first_step
+    while first_step - restart < longest and not steps.restarts[restart]:
+        restart -= 1
+    for index in range(len(tiles)):
+        _lag_slopes(masked[0], on[0], n_inputs, wiring, tiles[index], traces[index], slopes)
+        at = index * n_lanes
+        start = first_step + at
+        n_steps, place = min(n_lanes, len(steps.rows) - start), start % history.shape[1]
+        for output in range(n_outputs):
+            _exchange(block[:, output], size, at, history[output, place:], False)
+        for lane in range(n_steps):
+            if steps.restarts[start + lane]:
+                restart = start + lane
+            _carry(slopes, lane, start + lane, min(start + lane - restart, longest), history)
+        for output in range(n_outputs):
+            errors = load(zero, block, (size - 1, output, at))  # they take no part in it
+            _exchange(block[:, output], size, at, history[output, place:], True)
+            store(block, (size - 1, output, at), errors)
+            for lane in range(n_steps):
+                if not steps.scored[start + lane]:
+                    for i in range(size):
+                        block[i, output, at + lane] = 0.0

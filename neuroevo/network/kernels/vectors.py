@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,9 +71,9 @@ def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     return primitive
 
 
-def _shuffle(builder: Any, value: Any, indices: list[int]) -> Any:
+def _shuffle(builder: Any, value: Any, indices: list[int], other: Any = None) -> Any:
     selector = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), indices)
-    return builder.shuffle_vector(value, ir.Constant(value.type, ir.Undefined), selector)
+    return builder.shuffle_vector(value, other or ir.Constant(value.type, ir.Undefined), selector)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
@@ -135,12 +135,18 @@ _define_operator(operator.lt, _comparison("<"), compares=True)
 _define_operator(operator.gt, _comparison(">"), compares=True)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, kinds: Any, index: Any) -> Any:
-    """The address of an element, with no bounds check. Axes left out are at zero."""
+def _address(
+    context: Any, builder: Any, kind: Any, array: Any, kinds: Any, index: Any, count: int = 1
+) -> Any:
+    """The address of `count` elements along the last axis. Axes left out are at zero."""
     given = cgutils.unpack_tuple(builder, index)
     indices = [context.cast(builder, i, k, types.intp) for i, k in zip(given, kinds, strict=True)]
     indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
     structure = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:  # only under NUMBA_BOUNDSCHECK=1
+        last = [*indices[:-1], builder.add(indices[-1], indices[-1].type(count - 1))]
+        for each in (indices, last):
+            cgutils.get_item_pointer(context, builder, kind, structure, each, boundscheck=True)
     return cgutils.get_item_pointer(context, builder, kind, structure, indices)
 
 
@@ -160,7 +166,7 @@ def load(typing: Any, like: Any, array: Any, index: Any) -> Any:
     """A vector of the type of `like`, from `array[index]` onwards along the last axis."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[1], index, values[2])
+        address = _address(context, builder, array, values[1], index, values[2], like.count)
         pointer = builder.bitcast(address, context.get_value_type(like).as_pointer())
         return builder.load(pointer, align=1)
 
@@ -172,7 +178,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector to `array[index]` onwards along the last axis."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], index, values[1])
+        address = _address(context, builder, array, values[0], index, values[1], vector.count)
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
     return types.void(array, index, vector), emit
@@ -201,7 +207,8 @@ def accumulate(typing: Any, array: Any, index: Any, left: Any, right: Any) -> An
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         lefts, rights = (_registers(builder, value, left.dtype) for value in values[2:])
-        address = _address(context, builder, array, values[0], index, values[1])
+        size = lefts[0].type.count
+        address = _address(context, builder, array, values[0], index, values[1], size)
         pointer = builder.bitcast(address, lefts[0].type.as_pointer())
         total = builder.load(pointer, align=1)
         for pair in zip(lefts, rights, strict=True):
@@ -209,6 +216,34 @@ def accumulate(typing: Any, array: Any, index: Any, left: Any, right: Any) -> An
         builder.store(total, pointer, align=1)
 
     return types.void(array, index, left, right), emit
+
+
+@_primitive
+def transpose(typing: Any, source: Any, corner: Any, target: Any, place: Any) -> Any:
+    """Copy a square, one register wide, from `source[corner]` to `target[place]`, transposed."""
+    size = lanes(str(source.dtype), NARROW)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def rows(kind: Any, array: Any, kinds: Any, index: Any) -> Iterator[Any]:
+            for row in range(size):
+                top = builder.extract_value(index, 0)
+                moved = builder.insert_value(index, builder.add(top, top.type(row)), 0)
+                address = _address(context, builder, kind, array, kinds, moved, size)
+                register = ir.VectorType(context.get_value_type(kind.dtype), size)
+                yield builder.bitcast(address, register.as_pointer())
+
+        square = [builder.load(row, align=1) for row in rows(source, values[0], corner, values[1])]
+        half = size // 2
+        for _ in range(half.bit_length()):  # each round interleaves the two halves of the rows
+            square = [
+                _shuffle(builder, top, [at + i // 2 + i % 2 * size for i in range(size)], bottom)
+                for top, bottom in zip(square[:half], square[half:], strict=True)
+                for at in (0, half)
+            ]
+        for value, row in zip(square, rows(target, values[2], place, values[3]), strict=True):
+            builder.store(value, row, align=1)
+
+    return types.void(source, corner, target, place), emit
 
 
 @_primitive
