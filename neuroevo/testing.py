@@ -61,11 +61,11 @@ def _check(pattern: Operator) -> None:
         _equal(whole.arrays(), _restored(half, pattern).advanced(GENERATIONS).arrays()),
         "went another way after a checkpoint. Keep all its state in field(init=False) attributes.",
     )
-    limit = whole.meter.counter.evaluations // 2
-    limited = _WatchedSearch(pattern, Budget(evaluations=limit)).advanced(GENERATIONS)
+    limit = max(POPULATION, pattern.min_population) * 5 // 2
+    spent = _WatchedSearch(pattern, Budget(evaluations=limit)).advanced(GENERATIONS).meter.counter
     _expect(
         pattern,
-        limited.meter.counter.evaluations <= limit,
+        spent.evaluations <= limit,
         "spent more evaluations than allowed. Ask search.affords before calling the objective.",
     )
 

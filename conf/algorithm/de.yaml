@@ -7,4 +7,6 @@ defaults:
   - override /selection: greedy
 algorithm:
   name: de
+  # Clipping piles weights up on the bounds, which costs accuracy with many variables.
+  bound_handling: reflect
   budget: {generations: 100}

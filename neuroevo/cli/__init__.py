@@ -21,13 +21,13 @@ neuroevo: small neural networks trained by evolution
 Fit a model to a file, and use it
   neuroevo fit data.csv --output strength
   neuroevo fit train.csv --input u --output y --dynamic --test test.csv
-  neuroevo predict MODEL FILE -o predictions.csv    MODEL: model.json or a run id
+  neuroevo predict MODEL FILE -o predictions.csv   MODEL: model.json or a run id
   neuroevo export MODEL --format c -o model.c
 
 Run and compare algorithms, with Hydra's overrides
   neuroevo algorithm=debp problem=lin_lee seed=1 budget.generations=200
   neuroevo -m algorithm=de,debp,pso problem=lin_lee repeats=30
-  neuroevo -m experiment=demo hydra/launcher=joblib  add resume=true after a stop
+  neuroevo -m experiment=demo hydra/launcher=joblib resume=true
   neuroevo --plugin cauchy.py -m algorithm=de mutation=de_rand_1,cauchy
 
 Look at the results (in MLFLOW_TRACKING_URI, or else ./mlflow.db)
@@ -36,7 +36,7 @@ Look at the results (in MLFLOW_TRACKING_URI, or else ./mlflow.db)
   neuroevo figures RUN    add figures and the MLflow model to a run of a sweep
   neuroevo list           algorithms, operators and problems, with their settings
 
-Options of a run: -m (sweep), --plugin FILE, --config-dir DIR, --cfg job (show it)
+Options of a run: -m (sweep), --plugin FILE, --config-dir DIR, --cfg job (show)
 More: neuroevo COMMAND --help, neuroevo --version"""
 
 

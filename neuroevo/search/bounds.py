@@ -15,20 +15,33 @@ def clip(weights: Floats, box: Box, rng: np.random.Generator) -> Floats:
 
 def reflect(weights: Floats, box: Box, rng: np.random.Generator) -> Floats:
     """Mirror each stray weight at the bounds, as often as it takes."""
-    width = box.upper - box.lower
-    with np.errstate(invalid="ignore"):  # equal bounds and infinite weights end up clipped
-        mirrored = box.upper - np.abs((weights - box.lower) % (2 * width) - width)
-    return np.where(_inside(weights, box), weights, clip(mirrored, box, rng))
+
+    def mirrored(strays: Floats, lower: Floats, upper: Floats) -> Floats:
+        width = upper - lower
+        with np.errstate(invalid="ignore"):  # equal bounds and infinite weights end up clipped
+            inside: Floats = upper - np.abs((strays - lower) % (2 * width) - width)
+        return inside
+
+    return _with_strays_moved(weights, box, mirrored)
 
 
 def resample(weights: Floats, box: Box, rng: np.random.Generator) -> Floats:
     """Draw each stray weight afresh."""
-    fresh = box.lower + (box.upper - box.lower) * rng.random(weights.shape)
-    return np.where(_inside(weights, box), weights, clip(fresh, box, rng))
+    return _with_strays_moved(weights, box, lambda _, lower, upper: rng.uniform(lower, upper))
 
 
-def _inside(weights: Floats, box: Box) -> np.ndarray:
-    return (weights >= box.lower) & (weights <= box.upper)
+def _with_strays_moved(
+    weights: Floats, box: Box, move: Callable[[Floats, Floats, Floats], Floats]
+) -> Floats:
+    strays = (~((weights >= box.lower) & (weights <= box.upper))).ravel().nonzero()[0]
+    if not len(strays):
+        return weights
+    columns = strays % len(box.lower)
+    lower, upper = box.lower[columns], box.upper[columns]
+    moved = weights.copy()
+    # Rounding may leave a weight just outside.
+    moved.put(strays, np.fmin(np.fmax(move(weights.take(strays), lower, upper), lower), upper))
+    return moved
 
 
 BOUND_HANDLING: dict[str, Callable[[Floats, Box, np.random.Generator], Floats]] = {

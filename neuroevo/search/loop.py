@@ -11,7 +11,7 @@ from neuroevo.arrays import Floats
 from neuroevo.errors import NeuroevoError
 from neuroevo.operators import Operator
 from neuroevo.population import Population
-from neuroevo.search.bounds import BOUND_HANDLING
+from neuroevo.search.bounds import BOUND_HANDLING, clip
 from neuroevo.search.budget import Meter
 from neuroevo.search.objective import Objective
 from neuroevo.settings import check_range
@@ -90,11 +90,12 @@ class Search:
         return any(slot.operator is operator and slot.name == SURVIVORS for slot in self.slots)
 
     def repair(self, weights: Floats) -> Floats:
-        """The weights, brought within the bounds if there are any."""
+        """The nearest weights within the bounds, if there are any.
+
+        This is for the steps of a local search, which the recipe's bound handling could throw far.
+        """
         box = self.objective.box
-        if not box.binding:
-            return weights
-        return BOUND_HANDLING[self.bound_handling](weights, box, self.rng)
+        return clip(weights, box, self.rng) if box.binding else weights
 
     def score(self, population: Population) -> Population:
         """Bound and score the unscored rows, and note the best.
@@ -125,8 +126,14 @@ class Search:
         self.parents = self.score(offspring) if selected else self._observed(offspring)
         self.generation += 1
 
+    def _bounded(self, weights: Floats) -> Floats:
+        box = self.objective.box
+        if not box.binding:
+            return weights
+        return BOUND_HANDLING[self.bound_handling](weights, box, self.rng)
+
     def _scored(self, population: Population) -> Population:
-        weights, mask = self.repair(population.weights), population.mask
+        weights, mask = self._bounded(population.weights), population.mask
         covered = self.meter.evaluations_left
         if covered >= len(weights):
             losses = self.objective.loss(weights, mask)
@@ -156,6 +163,8 @@ class Search:
             # The survivors' slot has just been scored.
             if operator.kind == "selection" and offspring is not self.offspring:
                 offspring = self.score(offspring)
+            elif operator.kind == "local_search" and self.objective.box.binding:
+                offspring = offspring.with_weights(self._bounded(offspring.weights))
             offspring = operator(offspring, self)
             if not self._well_formed(offspring):
                 raise NeuroevoError(

@@ -31,22 +31,29 @@ def fly(
     leaders: Ints,
     words: Ints,
     pulls: tuple[float, float, float],
-    limits: Floats,
+    lower: Floats,
+    upper: Floats,
+    velocity_limit: float,
+    binding: bool,
 ) -> Floats:
     """Update the velocities in place and return the new positions."""
     inertia, cognitive, social = pulls
     moved = np.empty_like(positions)
     for row in range(len(positions)):
         leader = bests[leaders[row]]
-        for i in range(len(limits)):
+        for i in range(len(lower)):
             here = positions[row, i]
             velocity = (
                 inertia * velocities[row, i]
                 + cognitive * (words[0, row, i] / WORDS) * (bests[row, i] - here)
                 + social * (words[1, row, i] / WORDS) * (leader[i] - here)
             )
-            velocity = min(max(velocity, -limits[i]), limits[i])
-            velocities[row, i], moved[row, i] = velocity, here + velocity
+            limit = velocity_limit * (upper[i] - lower[i])
+            velocity = min(max(velocity, -limit), limit)
+            moved[row, i] = there = here + velocity
+            # A particle that kept its speed would press against the bound, or bounce for ever.
+            stopped = binding & ((there < lower[i]) | (there > upper[i]))
+            velocities[row, i] = 0.0 if stopped else velocity
     return moved
 
 
@@ -92,7 +99,10 @@ class ParticleSwarm(Mutation):
             self._leaders(offspring),
             random_words((2, *shape), search.rng),
             (self.inertia, self.cognitive, self.social),
-            self.velocity_limit * (box.upper - box.lower),
+            box.lower,
+            box.upper,
+            self.velocity_limit,
+            box.binding,
         )
         return particles.with_weights(moved)
 

@@ -74,7 +74,7 @@ def _problem_settings(run: TrackedRun) -> Settings:
 
 def _algorithm_settings(run: TrackedRun) -> Settings:
     """Plugin files are left out: where they lie does not matter, and the code's hash does."""
-    other = ("problem", "plugins", "seed")
+    other = ("problem", "data_hash", "plugins", "seed")
     settings = {k: v for k, v in run.params.items() if k.partition(".")[0] not in other}
     return settings | {"code": run.tag("code_hash")[:_SHORT_HASH]}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,7 @@ class Arena:
     regressors: tuple[Regressor, ...]
     rows: Rows
     basis: Floats | None
+    _fold_designs: dict[int, list[tuple[Design, Ints]]] = field(init=False, default_factory=dict)
 
     @classmethod
     def whitened(cls, data: TrainingData, regressors: tuple[Regressor, ...], rows: Rows) -> Arena:
@@ -91,8 +92,9 @@ class Arena:
     def ladder(self) -> list[Design]:
         """Ever longer horizons, from one step ahead to the error that counts."""
         horizons = [1]
-        while horizons[-1] < min(self.rows.horizon, len(self.rows.rows)):
-            horizons.append(min(horizons[-1] * HORIZON_GROWTH, self.rows.horizon))
+        while horizons[-1] < self.rows.horizon:
+            longer = horizons[-1] * HORIZON_GROWTH
+            horizons.append(longer if 2 * longer < self.rows.horizon else self.rows.horizon)
         one_step = Design(self.regressors, self.rows.rows, self.basis)
         return [one_step, *(one_step.on(free_run_steps(self.rows.rows, h)) for h in horizons[1:])]
 
@@ -101,13 +103,13 @@ class Arena:
         """The error that counts."""
         return self.ladder[-1]
 
-    @cached_property
-    def fold_designs(self) -> list[tuple[Design, Ints]]:
-        """That error on each fold alone, with the fold's positions among the rows."""
-        designs = []
+    def fold_designs(self, rung: int) -> list[tuple[Design, Ints]]:
+        """A rung's error on each fold alone, with the fold's positions among the rows."""
+        if designs := self._fold_designs.setdefault(rung, []):
+            return designs
         for fold in np.unique(self.rows.folds):
             inside = self.rows.folds == fold
-            positions, steps = np.flatnonzero(inside), self.design.rows
+            positions, steps = np.flatnonzero(inside), self.ladder[rung].rows
             if isinstance(steps, Steps):
                 # The run reaches the fold as it does in training, from the restart before it.
                 start = np.flatnonzero(steps.restarts[: positions[0] + 1])[-1]

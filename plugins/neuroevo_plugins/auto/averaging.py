@@ -40,7 +40,7 @@ def _validation_errors(trainer: Trainer, candidate: Candidate) -> Floats:
     arena, nudge = candidate.arena, 1e-5
     fitted = trainer.errors(candidate, arena.design)
     errors = fitted.copy()
-    for (design, positions), shift in zip(arena.fold_designs, candidate.fold_shifts, strict=True):
+    for (design, positions), shift in zip(arena.fold_designs(0), candidate.fold_shifts, strict=True):
         weights = candidate.weights.copy()
         weights[candidate.free] += nudge * shift
         nudged = trainer.errors(replace(candidate, weights=weights), design)

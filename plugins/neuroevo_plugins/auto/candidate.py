@@ -27,6 +27,7 @@ class Candidate:
     variances: Floats  # of each group's prior
     # The variance of the errors over the number of independent ones: the prior's weight in the loss.
     uncertainty: float = 0.0
+    rung: int = 0  # of the arena's ladder: the error that it was last trained on
     # These three are known once the candidate is validated.
     validation_mse: float = math.inf
     score: float = math.inf  # the logarithm of the validation RMSE, plus a charge for freedom

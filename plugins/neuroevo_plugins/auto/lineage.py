@@ -26,7 +26,9 @@ class Lineage:
     activations: tuple[str, ...]
     # The first units are trained one step ahead. That finds a strong nonlinearity, of which a
     # linear free run shows nothing, but noise in the outputs misleads it.
-    starts_one_step: bool = False
+    grow: int = 9
+    short: int = 0
+    linear_first: bool = False
     latest: Candidate | None = None
     best: Candidate | None = None
     steps: int = 0
@@ -47,24 +49,31 @@ class Lineage:
         self.steps += 1
         self.failures += 1  # until `accept` says otherwise
         latest, ladder = self.latest, self.arena.ladder
+        top = len(ladder) - 1
+        last = max(min(1, top), top - self.short)
+        grow = min(self.grow, last)
         if latest is None:
-            candidate = trainer.climb(Candidate.linear(self.arena), 3)
-        elif latest.arena is not self.arena:
-            candidate = trainer.climb(self._moved(latest), ROUNDS, first=len(latest.arena.ladder) - 1)
-        elif not (count := self._new_units(latest, trainer.task.network.nodes)):
+            self.latest = trainer.train(Candidate.linear(self.arena), ladder[0], 1)
+            if self.linear_first:
+                return trainer.validate(trainer.climb(self.latest, 3, 1, top))
+            latest = self.latest
+        if latest.arena is not self.arena:
+            self.latest = trainer.climb(self._moved(latest), ROUNDS, latest.rung, last)
+            self.grow = last
+            return trainer.validate(self.latest)
+        if not (count := self._new_units(latest, trainer.task.network.nodes)):
             self.failures = PATIENCE
             return None
-        elif self.starts_one_step and not latest.n_nonlinear:
-            candidate = trainer.train(Candidate.linear(self.arena), ladder[0], 1)
-            for _ in range(min(3, trainer.task.network.nodes)):
+        if not latest.n_nonlinear and top:
+            candidate = latest
+            for _ in range(min(2, trainer.task.network.nodes)):
                 candidate = add_units(trainer, candidate, ladder[0], 1, self.activations, rng)
-                candidate = trainer.train(candidate, ladder[0], 3)
-            candidate = trainer.climb(candidate, ROUNDS, first=1)
+                candidate = trainer.train(candidate, ladder[0], 2)
+            self.latest = trainer.climb(candidate, ROUNDS if grow == last else 3, 1, grow)
         else:
-            candidate = add_units(trainer, latest, self.arena.design, count, self.activations, rng)
-            candidate = trainer.train(candidate, self.arena.design, ROUNDS)
-        self.latest = trainer.validate(candidate)
-        return self.latest
+            candidate = add_units(trainer, latest, ladder[grow], count, self.activations, rng)
+            self.latest = trainer.climb(candidate, ROUNDS if grow == last else 3, grow, grow)
+        return trainer.validate(self.latest if grow == last else trainer.climb(self.latest, ROUNDS, grow + 1, last))
 
     def accept(self, candidate: Candidate) -> None:
         """Note a candidate that is fit to return."""

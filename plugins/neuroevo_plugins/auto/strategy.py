@@ -48,7 +48,9 @@ class Auto(Strategy):
         rows = Rows.choose(data, self.all_rows, SEARCH_ROWS if self.subset else n, min(self.horizon, int(T("HOR", 1000))), self.rng)
         self.arenas = [Arena.whitened(data, each, rows) for each in lag_sets(data, allowed, rows.rows)]
         self.activations = task.network.activations
-        self.lineages = [Lineage(arena, self.activations[:1]) for arena in self.arenas]
+        self.lineages = [Lineage(arena, self.activations[:1], linear_first=True) for arena in self.arenas]
+        if T("TYPES", 0):
+            self.lineages = [Lineage(arena, self.activations, g, sh, (g, sh) == (9, 0)) for arena in self.arenas[:6] for g, sh in ((9, 0), (9, 1), (0, 0), (0, 1), (1, 2))]
         self.restarts = 0
         self.found = []
         self.phase = "search"
@@ -73,6 +75,8 @@ class Auto(Strategy):
 
     def _advance(self, lineage):
         before = self.trainer.work
+        self.cur = self.lineages.index(lineage)
+        self.typ = (lineage.grow, lineage.short)
         try:
             candidate = lineage.advance(self.trainer, self.rng)
             if self.note(candidate):
@@ -83,7 +87,7 @@ class Auto(Strategy):
     def _search(self, run):
         share = self.trainer.work / self.allowance
         exact = self.best is not None and self.best.validation_mse < (10 * EXACT) ** 2
-        growing = [each for each in self.lineages if not each.finished]
+        growing = [each for each in self.lineages if not each.finished and each.steps < T("MAXSTEPS", 99)]
         if (len(growing) < 2 or self.phase == "search" and sum(e.finished for e in self.lineages) > self.restarts) and self.restarts < T("RESTARTS", 8):
             self.restarts += 1
             by_arena = {}
@@ -92,12 +96,12 @@ class Auto(Strategy):
             arenas = list(by_arena)
             arena = arenas[(self.restarts - 1) // 2 % min(3, len(arenas))]
             acts = self.activations if self.restarts % 3 else self.activations[:1]
-            growing.append(Lineage(arena, acts, starts_one_step=self.horizon > 1 and self.restarts % 2 == 1))
+            growing.append(Lineage(arena, acts))
             self.lineages.append(growing[-1])
         if exact or not growing or share > (0.55 if self.subset else 0.9):
             self.phase = "promote" if self.subset or self.horizon > self.arenas[0].rows.horizon * 1.5 else "prune"
             return
-        lineage = min(growing, key=lambda each: (min(each.steps, 3), each.score + PATIENCE_POWER * math.log(each.work + 1e-9)))
+        lineage = min(growing, key=lambda each: (min(each.steps, T("MINSTEPS", 2)), each.score + PATIENCE_POWER * math.log(each.work + 1e-9)))
         self._advance(lineage)
 
     def _promote(self, run):
@@ -112,7 +116,7 @@ class Auto(Strategy):
         self._finish(run)
 
     def _finish(self, run):
-        growing = [each for each in self.lineages if not each.finished]
+        growing = [each for each in self.lineages if not each.finished and each.steps < T("MAXSTEPS", 99)]
         if not growing or (self.best and self.trainer.work / self.allowance > 0.85):
             self.phase = "prune"
             self.best = self.best or self.searched
@@ -127,7 +131,7 @@ class Auto(Strategy):
             smaller = prune(self.trainer, candidate, T("THRESH", 2.0))
             if smaller is None:
                 break
-            candidate = self.trainer.validate(self.trainer.train(smaller, smaller.arena.design, 3))
+            candidate = self.trainer.validate(self.trainer.climb(smaller, 3, smaller.rung, smaller.rung))
             if not self.note(candidate) or candidate.score > start.score + 0.01:
                 break
             self.best = candidate

@@ -91,31 +91,43 @@ class Trainer:
                 break
         return candidate
 
-    def climb(self, candidate: Candidate, rounds: int, first: int = 0) -> Candidate:
+    def climb(self, candidate: Candidate, rounds: int, first: int, last: int) -> Candidate:
         """Train on ever longer horizons, each of which starts the next near a good minimum."""
-        for design in candidate.arena.ladder[first:-1]:
+        for design in candidate.arena.ladder[first:last]:
             candidate = self.train(candidate, design, 2)
-        return self.train(candidate, candidate.arena.design, rounds)
+        return replace(self.train(candidate, candidate.arena.ladder[last], rounds), rung=last)
 
     def validate(self, candidate: Candidate) -> Candidate:
         """Cross-validate, with one Gauss-Newton step standing in for each refit."""
         arena, free = candidate.arena, candidate.free
-        folds = []
-        for design, positions in arena.fold_designs:
-            loss, _, curvature, slope = self.equations(candidate, design)
-            share = len(positions) / len(arena.rows.rows)
-            folds.append((loss * share, curvature * share, slope * share))
-        curvature = np.sum([fold[1] for fold in folds], axis=0)
-        decay, mse, shifts = candidate.decay[free], 0.0, []
-        for own_loss, own_curvature, own_slope in folds:
+        top = len(arena.ladder) - 1
+        judged = self._fold_equations(candidate, top)
+        trained = judged if candidate.rung == top else self._fold_equations(candidate, candidate.rung)
+        curvature = np.sum([fold.curvature for fold in trained], axis=0)
+        decay, losses, shifts = candidate.decay[free], [], []
+        leave = T("LEAVE", 0.9)
+        for own, fold in zip(trained, judged, strict=True):
             # At a minimum the whole slope is zero, so the other folds' is minus this one's.
-            shift = Curvature(curvature - own_curvature, decay).solve(own_slope)
-            mse += own_loss + 2 * own_slope @ shift + shift @ own_curvature @ shift
+            shift = Curvature(curvature - leave * own.curvature, decay).solve(leave * own.slope)
+            losses.append(max(0.0, fold.loss + 2 * fold.slope @ shift + shift @ fold.curvature @ shift))
             shifts.append(shift)
         freedom = float(np.sum(1 - decay * Curvature(curvature, decay).inverse_diagonal()))
         independent = self._independent_errors(candidate, arena.design)
-        score = math.log(max(mse, EXACT**2)) / 2 + FREEDOM_CHARGE * freedom / independent
+        fitted = np.array([fold.loss for fold in judged]) + EXACT**2 / 100
+        mse = float(sum(losses))
+        typical = fitted.sum() * np.exp(np.mean(np.log((np.array(losses) + EXACT**2 / 100) / fitted)))
+        score = math.log(max(typical, EXACT**2)) / 2 + FREEDOM_CHARGE * freedom / independent
+        self.dbg = dict(train=fitted.sum(), cv=mse, gamma=freedom, neff=independent, n=len(arena.rows.rows), P=len(free), ft=fitted, fc=losses, U=candidate.n_nonlinear, acts=''.join(a[0] for a in candidate.layout.activations), D=len(arena.regressors), rung=top-candidate.rung)
         return replace(candidate, validation_mse=mse, score=score, fold_shifts=shifts)
+
+    def _fold_equations(self, candidate: Candidate, rung: int) -> list[NormalEquations]:
+        """Each fold's share of the equations of one error."""
+        folds = []
+        for design, positions in candidate.arena.fold_designs(rung):
+            loss, live, curvature, slope = self.equations(candidate, design)
+            share = len(positions) / len(candidate.arena.rows.rows)
+            folds.append(NormalEquations(loss * share, live, curvature * share, slope * share))
+        return folds
 
     def _objective(self, candidate: Candidate, design: Design, cost: int) -> NetworkObjective:
         if not self.run.meter.affords(cost):

@@ -1,0 +1,1 @@
+"""The accuracy table of the default recipe."""

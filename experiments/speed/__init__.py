@@ -1,0 +1,1 @@
+"""Times each feature beside its fastest peer. Run `python -m experiments.speed --help`."""

@@ -1,0 +1,38 @@
+import shlex
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from neuroevo import discovery, registry
+from neuroevo.cli import main
+
+
+class Answer(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def forget_plugin_files():
+    for module in [name for name in discovery._attempted if name.startswith("neuroevo_plugin_")]:
+        registry.forget_module(module)
+        sys.modules.pop(module, None)
+        discovery._attempted.remove(module)
+    discovery._broken.clear()
+
+
+@pytest.fixture
+def command(workspace, capsys):
+    """Run a command line in this process. Like a new process, it knows no earlier plugin file."""
+
+    def run(line):
+        try:
+            status = main(shlex.split(line))
+        finally:
+            forget_plugin_files()
+        out, err = capsys.readouterr()
+        kept = [each for each in err.splitlines(keepends=True) if not each.startswith("Compiling")]
+        return Answer(status, out, "".join(kept))
+
+    return run

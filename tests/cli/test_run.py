@@ -1,0 +1,235 @@
+"""Single runs: their files, their record in MLflow and their refusals."""
+
+import csv
+import errno
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import neuroevo
+from neuroevo import registry
+from neuroevo.cli.run import run_with_problem
+from neuroevo.tracking import store, tracked_run
+from tests.cli.support import (
+    CAUCHY,
+    QUICK,
+    TROUBLED,
+    WITH_TROUBLE,
+    folder_of,
+    free_port,
+    result_of,
+    runs,
+    write_table,
+)
+
+
+def test_a_run_is_saved_tracked_drawn_and_packaged(command, monkeypatch):
+    import mlflow
+    import pandas as pd
+
+    write_table("data.csv")
+    answer = command(
+        "algorithm=de problem=regression problem.train=data.csv problem.outputs=[y] seed=3 "
+        "budget.generations=200 crossover.rate=0.9"
+    )
+    assert (answer.status, answer.err) == (0, "")
+    [run] = runs()
+    result, folder, client = result_of(run), folder_of(run), store.open_client()
+    assert run.info.status == "FINISHED"
+    assert run.info.run_id in answer.out and f"{result['test_rmse']:.4g}" in answer.out
+    assert (result["algorithm"], result["seed"], result["evaluations"]) == ("de", 3, 20 * 201)
+    for name in ("train_rmse", "test_mse", "test_rmse", "test_nrmse", "n_parameters", "seconds"):
+        assert run.data.metrics[name] == result[name]
+    assert run.data.params["crossover.rate"] == "0.9"
+    assert run.data.params["mutation.factor"] == "0.6"  # a default is tracked too
+    assert run.data.params["problem.train"] == str(Path("data.csv").absolute())
+    assert run.data.tags["version.numpy"] == np.__version__
+
+    with (folder / "curve.csv").open() as file:
+        curve = {int(row["evaluations"]): float(row["error"]) for row in csv.DictReader(file)}
+    tracked = {m.step: m.value for m in client.get_metric_history(run.info.run_id, "best_error")}
+    assert len(curve) == 201 and 10 < len(tracked) < 60
+    assert tracked.items() <= curve.items() and {20, 4020} <= tracked.keys()
+
+    artifacts = store.run_folder(client, run.info.run_id)
+    for name in ("model.json", "result.json", "config.json", "curve.csv"):
+        assert (artifacts / name).read_bytes() == (folder / name).read_bytes()
+    assert list(artifacts.glob("figures/*.png"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.tracking_uri())
+    packaged = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/mlflow_model")
+    rows = pd.DataFrame({"a": [0.1, -0.5], "b": [0.3, 0.2]})
+    expected = neuroevo.load(folder / "model.json").predict(rows.to_numpy())
+    np.testing.assert_allclose(np.ravel(packaged.predict(rows)), expected.ravel())
+
+
+def test_a_function_has_a_point_and_no_model(command):
+    Path("f.py").write_text("def bowl(x):\n    return ((x - 1) ** 2).sum()\n")
+    problem = "problem=function problem.file=f.py problem.name=bowl problem.bounds=[[-5,5],[-5,5]]"
+    answer = command(f"algorithm=de figures=false {problem}")
+    [run] = runs()
+    assert answer.status == 0 and "Best value" in answer.out
+    np.testing.assert_allclose(result_of(run)["x"], [1, 1], atol=1e-3)
+    assert not (folder_of(run) / "model.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("algorithm=dee", ["'dee'", "debp"]),
+        ("algorithm=null", ["algorithm takes a name"]),
+        ("algorithm=de mutation=nope", ["'nope'", "de_rand_1"]),
+        ("algorithm=de mutation.factor=big", ["factor", "a number"]),
+        ("algorithm=de crossover.rate=2", ["rate", "between 0 and 1"]),
+        ("algorithm=pso mutation.factor=1", ["pso has no setting 'factor'", "inertia"]),
+        ("algorithm=de algorithm.population=2", ["at least 4", "algorithm.population"]),
+        ("algorithm.settings.binomal.rate=1", ["'binomal'", "binomial"]),
+        ("budget.generation=3", ["'generation'", "generations"]),
+        ("budget=3", ["budget is a section"]),
+        ("problem.train=a.csv", ["problem=narx"]),
+        ("problem=regression problem.train=a.csv problem.outputs=[y]", ["a.csv", "not exist"]),
+        ("problem=regression 'problem.outputs=[a (m)]'", ["quotes", "neuroevo fit"]),
+        ("seed=-1", ["seed must be at least 0"]),
+        ("'seed=${nothing}'", ["nothing"]),
+        ("repeats=0", ["repeats must be at least 1"]),
+        ("algorithm=de,pso", ["Add -m"]),
+        ("-m experiment=demo,debp_paper", ["one at a time"]),
+        ("-m algorithm=de,pso mutation.factor=0.5", ["algorithm.settings"]),
+        ("--plugin gone.py", ["gone.py", "not exist"]),
+        ("--sweep", ["--sweep", "--help"]),
+        ("reprot", ["'reprot'", "--help"]),
+    ],
+)
+def test_bad_input_gets_one_line(command, line, words):
+    status, out, err = command(line)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert all(word in err for word in words), err
+
+
+def test_a_plugins_fault_fails_the_run_with_its_place(command):
+    Path("troubled.py").write_text(TROUBLED.replace("self.calls += 1", "{}['rate']"))
+    status, _, err = command(WITH_TROUBLE)
+    [run] = runs()
+    assert (status, err.count("\n"), run.info.status) == (1, 1, "FAILED")
+    assert "KeyError: 'rate' (troubled.py, line" in run.data.tags["failure"] in err
+    assert run.data.params["mutation.use"] == "troubled"
+
+
+def test_a_broken_plugin_is_named_and_spares_the_others(command):
+    Path("cauchy.py").write_text(CAUCHY)
+    Path("broken.py").write_text("import no_such_module")
+    answer = command(f"--plugin broken.py {QUICK} --plugin cauchy.py mutation=cauchy")
+    assert answer.status == 0 and "broken.py" in answer.err and "no_such_module" in answer.err
+    assert runs()[0].data.tags["algorithm"] == "de[mutation=cauchy]"
+
+
+def test_a_name_registered_twice_is_an_error(command):
+    Path("twice.py").write_text(CAUCHY.replace('"cauchy"', '"binomial"'))
+    status, _, err = command(f"--plugin twice.py {QUICK}")
+    assert status == 1 and "registered twice" in err
+
+
+def test_a_file_name_needs_no_quotes_for_hydra(command):
+    write_table("données (1).csv")
+    line = f"{QUICK} problem=regression 'problem.train=données (1).csv' problem.outputs=[y]"
+    assert command(line).status == 0
+
+
+def test_plain_data_never_meets_hydras_grammar(workspace):
+    name, file = "${oc.env:HOME} [a=b] ???", "${seed}, 'x'.csv"
+    write_table(file, header=f"a,b,{name}")
+    problem = {"use": "regression", "train": file, "outputs": [name]}
+    assert run_with_problem(problem, [*QUICK.split(), "problem.holdout=0.5"]) == 0
+    [run] = runs()
+    assert neuroevo.load(folder_of(run) / "model.json").output_names == (name,)
+    assert run.data.params["problem.holdout"] == "0.5"
+
+
+def test_a_folder_named_twice_holds_only_the_later_run(command):
+    command(f"{QUICK} hydra.run.dir=out")
+    Path("out/figures").mkdir()
+    Path("out/figures/convergence.png").touch()
+    Path("out/mine.txt").write_text("private")
+    command(f"{QUICK} hydra.run.dir=out seed=1")
+    assert json.loads(Path("out/result.json").read_text())["seed"] == 1
+    assert not Path("out/figures/convergence.png").exists() and Path("out/mine.txt").exists()
+    assert not list(Path("mlruns").rglob("mine.txt"))
+
+
+def test_a_server_that_is_down_loses_no_fit(command, monkeypatch):
+    address = f"127.0.0.1:{free_port()}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    status, out, err = command(f"{QUICK} hydra.run.dir=out")
+    assert status == 1 and f"{address} is down" in err and "secret" not in out + err
+    assert neuroevo.load("out/model.json").n_nodes == 10
+    status, out, err = command(f"{QUICK} repeats=2")
+    assert (status, out) == (1, "") and "is down" in err  # a sweep does not start
+
+
+def test_a_store_that_fills_up_loses_no_fit(command, monkeypatch):
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+
+    def full(*arguments, **options):
+        raise MlflowException("(sqlite3.OperationalError) database or disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "log_batch", full)
+        status, _, err = command(f"{QUICK} hydra.run.dir=out")
+    assert status == 1 and "is full" in err and "The fit is saved in" in err
+    assert neuroevo.load("out/model.json").n_nodes == 10
+    command(QUICK)
+    assert [run.info.status for run in runs()] == ["KILLED", "FINISHED"]
+
+
+@pytest.mark.parametrize("room_elsewhere", [True, False])
+def test_a_full_disk_loses_no_fit(command, monkeypatch, workspace, room_elsewhere):
+    save_fit = tracked_run.save_fit
+
+    def save_if_room(folder, *contents):
+        if room_elsewhere and folder.name != "out":
+            return save_fit(folder, *contents)
+        raise OSError(errno.ENOSPC, "No space left on device", str(folder / "model.json"))
+
+    monkeypatch.setattr(tracked_run, "save_fit", save_if_room)
+    monkeypatch.setattr("tempfile.tempdir", str(workspace))
+    status, out, err = command(f"{QUICK} hydra.run.dir=out")
+    assert status == 1 and "The disk is full" in err
+    if room_elsewhere:
+        [model] = workspace.glob("neuroevo-*/model.json")
+        assert str(model.parent) in err
+    else:
+        (model := workspace / "copied.json").write_text(out.splitlines()[0])
+    assert neuroevo.load(model).n_nodes == 10
+
+
+def test_threads_limits_the_run(command):
+    Path("troubled.py").write_text(TROUBLED)
+    Path("trouble.py").write_text(
+        "from neuroevo.threads import threads_for\n(HERE / 'n').write_text(str(threads_for(9)))"
+    )
+    command(f"{WITH_TROUBLE} figures=false threads=3")
+    assert Path("n").read_text() == "3"
+
+
+def test_help_fits_one_screen_and_imports_nothing_heavy():
+    script = "import sys; from neuroevo.cli import main; main(['--help']); print(*sys.modules)"
+    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    *lines, modules = answer.stdout.splitlines()
+    assert 10 < len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert not {"numpy", "numba", "hydra", "mlflow"} & set(modules.split())
+
+
+def test_list_shows_every_plugin_with_its_settings(command):
+    Path("cauchy.py").write_text(CAUCHY)
+    out = command("--plugin cauchy.py list").out
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    at = lines.index("cauchy Add heavy-tailed noise to every weight.")
+    assert lines[at + 1] == "scale=0.1"
+    described = {line.split()[0] for line in lines if " " in line}
+    assert {*registry.registered(), "debp", "demo"} <= described and "Broken" not in out
+    assert "binomial" not in command("list problem").out

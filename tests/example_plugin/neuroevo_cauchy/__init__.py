@@ -1,0 +1,1 @@
+"""A heavy-tailed mutation for neuroevo, and a recipe that uses it."""
