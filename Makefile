@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test test-slow lint
+
+demo: $(VENV)/installed
+	$(BIN)/neuroevo -m experiment=demo
+
+test: $(VENV)/installed
+	$(BIN)/pytest -m "not slow" -n auto --dist worksteal
+
+# Needs Chromium with its driver, Octave, a C compiler and iproute2.
+test-slow: $(VENV)/installed-launchers
+	$(BIN)/pytest -m slow -rs
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/installed: pyproject.toml .ci/constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[dev,bbob]"
+	touch $@
+
+$(VENV)/installed-launchers: $(VENV)/installed
+	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[ray,slurm]"
+	touch $@
