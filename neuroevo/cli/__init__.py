@@ -12,8 +12,9 @@ from neuroevo.errors import NeuroevoError
 from neuroevo.tracking import prepare_environment
 from neuroevo.tracking.messages import INTERRUPTED, one_line, warn
 
-# Each is a module here with `main(arguments) -> int`. Anything else is a run.
-SUBCOMMANDS = ("fit", "predict", "export", "figures", "report", "ui", "list")
+# Each command's module here, which has `main(arguments) -> int`. Anything else is a run.
+SUBCOMMANDS = {name: name for name in ("fit", "predict", "export", "figures", "report", "ui")}
+SUBCOMMANDS["list"] = "listing"  # a module called `list` would hide the built-in in this file
 
 HELP = """\
 neuroevo: small neural networks trained by evolution
@@ -67,7 +68,7 @@ def _dispatch(words: list[str]) -> int:
     while words[first : first + 1] == ["--plugin"]:
         first += 2
     if first < len(words) and words[first] in SUBCOMMANDS:
-        command = words.pop(first)
+        module = SUBCOMMANDS[words.pop(first)]
     elif words in ([], ["help"]) or {"-h", "--help"} & set(words):
         print(HELP)
         return 0
@@ -75,5 +76,5 @@ def _dispatch(words: list[str]) -> int:
         print(f"neuroevo {neuroevo.__version__}")
         return 0
     else:
-        command = "run"
-    return int(importlib.import_module(f"neuroevo.cli.{command}").main(words))
+        module = "run"
+    return int(importlib.import_module(f"neuroevo.cli.{module}").main(words))
