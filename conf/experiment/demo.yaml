@@ -1,6 +1,6 @@
 # @package _global_
 # A short comparison of six algorithms on one plant, at equal evaluations.
-repeats: 8
+repeats: 10
 budget: {evaluations: 5000}
 hydra:
   sweeper:

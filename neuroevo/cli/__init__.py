@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import neuroevo
+from neuroevo.cli.garbage import collect_garbage_rarely
 from neuroevo.errors import NeuroevoError
 from neuroevo.tracking import prepare_environment
 from neuroevo.tracking.messages import INTERRUPTED, one_line, warn
@@ -22,7 +23,7 @@ neuroevo: small neural networks trained by evolution
 Fit a model to a file, and use it
   neuroevo fit data.csv --output strength
   neuroevo fit train.csv --input u --output y --dynamic --test test.csv
-  neuroevo predict MODEL FILE -o predictions.csv   MODEL: model.json or a run id
+  neuroevo predict MODEL FILE -o predictions.csv  MODEL: model.json or a run id
   neuroevo export MODEL --format c -o model.c
 
 Run and compare algorithms, with Hydra's overrides
@@ -45,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     prepare_environment()
+    collect_garbage_rarely()
     try:
         status = _dispatch(words)
         sys.stdout.flush()

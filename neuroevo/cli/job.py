@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo import registry
 from neuroevo.cli.composition import as_plain_data, explained
+from neuroevo.cli.garbage import collect_garbage_rarely
 from neuroevo.discovery import discover
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.plan import build_plan
@@ -99,6 +100,7 @@ class Command:
 
     def __call__(self, config: DictConfig) -> list[Failure]:
         """Hydra's task function."""
+        collect_garbage_rarely()  # a worker has not been through `main`
         return _Job(self, config).run()
 
 
