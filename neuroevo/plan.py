@@ -206,6 +206,10 @@ def _slots(config: Mapping[str, Any]) -> tuple[Slot, ...]:
 
 def _label(config: Mapping[str, Any]) -> str:
     name = config["algorithm"]["name"]
+    require(
+        name in recipe_files.options("algorithm"),
+        f"algorithm.name is {name!r}, and no recipe file is called so. Give it its file's name.",
+    )
     usual, chosen = _choices(recipe_files.compose(name)), _choices(config)
     swaps = [f"{slot}={choice}" for slot, choice in chosen.items() if choice != usual.get(slot)]
     return f"{name}[{','.join(swaps)}]" if swaps else str(name)

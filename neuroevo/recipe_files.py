@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from importlib.resources.abc import Traversable
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -24,12 +25,23 @@ _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
 
+_folders: list[Path] = []
+
+
+def use_folders(folders: Sequence[str]) -> None:
+    """Look for config groups in these folders too, as `--config-dir` asks."""
+    if _folders != (wanted := [Path(each) for each in folders]):
+        _folders[:] = wanted
+        options.cache_clear()
+        compose.cache_clear()
+
 
 @functools.cache
 def options(group: str) -> dict[str, Traversable]:
     """The YAML files of a config group, by option name."""
     found: dict[str, Traversable] = {}
-    for folder in (resources.files(package) / group for package in config_packages()):
+    roots: list[Traversable] = [*map(resources.files, config_packages()), *_folders]
+    for folder in (root / group for root in roots):
         for file in folder.iterdir() if folder.is_dir() else ():
             name = file.name.removesuffix(".yaml")
             if name in found:
