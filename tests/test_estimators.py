@@ -74,6 +74,12 @@ def test_a_table_is_fitted_saved_and_loaded_with_its_names(tmp_path, monkeypatch
     np.testing.assert_array_equal(model.predict(frame), fitted.predict(frame))
 
 
+def test_a_frame_and_an_array_give_the_same_model():
+    X, y = table(500)
+    fitted = [NetworkRegressor(**QUICK).fit(each, y) for each in (X, np.asfortranarray(X))]
+    np.testing.assert_array_equal(fitted[0].model_.weights, fitted[1].model_.weights)
+
+
 def test_names_that_would_collide_are_replaced():
     X, y = table()
     model = NetworkRegressor(**QUICK).fit(pd.DataFrame(X, columns=["x", "y"]), y).model_

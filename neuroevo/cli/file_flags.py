@@ -30,5 +30,5 @@ def file_settings(namespace: argparse.Namespace) -> dict[str, object]:
 
 
 def file_options(namespace: argparse.Namespace) -> FileOptions:
-    """The flags that were given, for `read_columns`."""
+    """The flags that were given, for `read_table`."""
     return FileOptions(**file_settings(namespace))  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from pathlib import Path
 from neuroevo.cli.file_flags import add_file_flags, file_settings
 from neuroevo.errors import require
 
-_DYNAMIC_ONLY = ("time", "warmup", "max_lag")
+_DYNAMIC_ONLY = ("time", "sample_time", "warmup", "max_lag")
 _SETTINGS = (
     *("inputs", "outputs", "test", "test_inputs", "test_outputs", "train_rows", "test_rows"),
     *("group", *_DYNAMIC_ONLY),
@@ -47,6 +47,8 @@ def _parser() -> argparse.ArgumentParser:
         usage="%(prog)s FILE --output NAME [--input NAME] [--dynamic] [--test FILE] [OVERRIDE ...]",
         description="Fit a model to your own file. Give a column by its name or by its number "
         "from 0, and repeat a flag to give several.",
+        epilog="Other settings are overrides, such as problem.folds=5, problem.steps_ahead=10, "
+        "problem.input_lags=[1,2], budget.seconds=30 or algorithm=debp.",
     )
     add = parser.add_argument
     add("words", nargs="+", metavar="FILE", help="training files, then overrides such as seed=1")
@@ -66,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--test-rows", metavar="START:STOP", help="the data rows to test on, from 0")
     add("--group", metavar="NAME", help="a column that marks rows which belong together")
     add("--time", metavar="NAME", help="a column of times, which must be evenly spaced")
+    add("--sample-time", type=float, metavar="STEP", help="for the exports, if there is no --time")
     add("--warmup", type=int, metavar="N", help="the measured outputs that start a free run")
     add("--max-lag", type=int, metavar="N", help="the longest lag to search")
     add_file_flags(parser)

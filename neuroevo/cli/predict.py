@@ -22,11 +22,14 @@ from neuroevo.limits import MAX_ROWS
 from neuroevo.network.model import Model, load
 from neuroevo.problems import intervals
 from neuroevo.problems.dataset import Record
+from neuroevo.problems.scoring import output_rmse
 from neuroevo.problems.tables import read_table
+from neuroevo.problems.tables.clock import read_clock, with_gaps
 from neuroevo.settings import check_range
 from neuroevo.text import csv_text
 from neuroevo.tracking.messages import warn
 
+Rows = slice | np.ndarray
 _LEVEL = 0.9
 
 
@@ -40,10 +43,9 @@ def main(arguments: list[str]) -> int:
         sources = [source, source.with_name(intervals.FILE_NAME), given.file, given.calibrate]
         refuse_overwriting(given.out, filter(None, sources))
     widths = _half_widths(model, source.parent, steps, given)
-    record = _record(model, given)
+    record, rows = _record(model, given)
     values, answered = intervals.answers(model, record, steps, given.warmup)
-    if given.forecast:
-        values, answered = values[-given.forecast :], answered[-given.forecast :]
+    record, values, answered = record.rows(rows), values[rows], answered[rows]
     require(
         answered.any(),
         f"No row of {given.file} can be predicted: "
@@ -66,6 +68,8 @@ def main(arguments: list[str]) -> int:
         warn(remark)
     if given.out:
         print(f"Wrote {len(values):,} rows to {given.out}{_described(model, steps)}.")
+        if model.dynamic and not given.start:
+            _print_errors(model, record.outputs[answered], values[answered])
     return 0
 
 
@@ -94,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--calibrate", type=Path, metavar="FILE", help="held-out rows for the interval's width")
     add = parser.add_argument_group("dynamic models (default: one step ahead)").add_argument
+    add("--time", metavar="NAME", help="a column of times, which shows any missing samples")
     add("--steps", type=int, metavar="K", help="predict K steps ahead of the measured outputs")
     add("--simulate", action="store_true", help="run free, and start again after each gap")
     add("--warmup", type=int, metavar="N", help="measured outputs that start a free run")
@@ -107,8 +112,8 @@ def _steps(model: Model, given: argparse.Namespace) -> int | None:
     """How far ahead to predict, or None for a free run."""
     runs_free = given.simulate or (given.warmup, given.start, given.forecast) != (None,) * 3
     require(
-        model.dynamic or not (runs_free or given.steps is not None),
-        "The model is static, so it has no steps and no free run. Leave those options out.",
+        model.dynamic or not (runs_free or (given.steps, given.time) != (None, None)),
+        "The model is static, so it has no time, steps or free run. Leave those options out.",
     )
     require(not (runs_free and given.steps), "--steps does not go with a free run. Choose one.")
     check_range("--steps", given.steps, 1, MAX_ROWS)
@@ -134,7 +139,10 @@ def _history(model: Model, steps: int | None, given: argparse.Namespace) -> int:
     return int(given.warmup or model.max_lag + (steps or 1) - 1)
 
 
-def _read(model: Model, path: Path, given: argparse.Namespace, with_outputs: bool) -> Record:
+def _read(
+    model: Model, path: Path, given: argparse.Namespace, with_outputs: bool
+) -> tuple[Record, Rows]:
+    """The samples, and where the file's rows lie among them."""
     names = model.input_names + model.output_names
     columns = dict(zip(names, names, strict=True))
     for pair in given.map:
@@ -157,28 +165,37 @@ def _read(model: Model, path: Path, given: argparse.Namespace, with_outputs: boo
         warn(note)
     inputs, outputs = np.hsplit(table.numbers_at(positions), [len(model.input_names)])
     shape = (len(table), len(model.output_names))
-    return Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
+    record = Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
+    if given.time is None:
+        return record, slice(None)
+    clock = read_clock(table, table.position(given.time))
+    clock.require_step(model.sample_time or clock.step, "the model", str(path))
+    for note in clock.notes:
+        warn(note)
+    places = clock.places(max(1, model.max_lag))
+    return with_gaps(record, places), places
 
 
-def _record(model: Model, given: argparse.Namespace) -> Record:
-    """The file's rows, or for a forecast its last rows and then the unknown ones."""
+def _record(model: Model, given: argparse.Namespace) -> tuple[Record, Rows]:
+    """The samples to run the model on, and which of them are written."""
     # A constant model has only its outputs to count the rows by.
     with_outputs = (model.dynamic and not given.start) or not model.input_names
-    record = _read(model, given.file, given, with_outputs)
+    record, rows = _read(model, given.file, given, with_outputs)
     if given.start:
-        return Record(record.inputs, np.broadcast_to(given.start, record.outputs.shape))
+        return Record(record.inputs, np.broadcast_to(given.start, record.outputs.shape)), rows
     if given.forecast:
         unknown = np.full((given.forecast, len(model.output_names)), np.nan)
         last = record.outputs[max(0, len(record) - model.max_lag) :]
-        return Record(np.empty((len(last) + given.forecast, 0)), np.vstack([last, unknown]))
-    return record
+        no_inputs = np.empty((len(last) + given.forecast, 0))
+        return Record(no_inputs, np.vstack([last, unknown])), slice(len(last), None)
+    return record, rows
 
 
 def _half_widths(
     model: Model, folder: Path, steps: int | None, given: argparse.Namespace
 ) -> Floats | None:
     if given.calibrate:
-        record = _read(model, given.calibrate, given, with_outputs=True)
+        record, _ = _read(model, given.calibrate, given, with_outputs=True)
         intervals.refuse_training_rows(model, record)
         held = intervals.HeldOutErrors.measure(model, [record], steps, given.warmup)
     elif given.interval is not None:
@@ -220,6 +237,14 @@ def _remarks(
     before_start = model.max_lag + steps - 1 if steps else 0
     if missing := np.count_nonzero((~answered & ~finite)[before_start:]):
         yield f"{missing:,} of {len(values):,} rows are nan, as they need a cell that is empty."
+
+
+def _print_errors(model: Model, measured: Floats, values: Floats) -> None:
+    """Over the rows that the model answered and the file has measurements for."""
+    if (known := np.isfinite(measured).all(axis=1)).any():
+        errors = zip(model.output_names, output_rmse([(values - measured)[known]]), strict=True)
+        listed = ", ".join(f"{name} {error:.4g}" for name, error in errors)
+        print(f"RMSE on {known.sum():,} measured rows: {listed}")
 
 
 def _described(model: Model, steps: int | None) -> str:

@@ -39,6 +39,7 @@ class Scaling:
     @classmethod
     def learn(cls, signals: Floats) -> Scaling:
         """From rows x signals, in which NaN is a gap."""
+        signals = np.ascontiguousarray(signals)  # the order in memory decides how sums round
         lowest, highest = np.nanmin(signals, axis=0), np.nanmax(signals, axis=0)
         # Working within the range keeps the squares of very large or small units finite.
         span = np.where(highest > lowest, highest - lowest, 1.0)

@@ -88,7 +88,8 @@ class Narx(TableProblem):
         records = dataset.train
         require(len(records) > 1, "All rows are of one group. Leave problem.group out.")
         cut = min(max(round(len(records) * (1 - self.holdout)), 1), len(records) - 1)
-        note = f"No test data was given: held out the last {len(records) - cut} of {len(records)} groups."
+        held = f"{len(records) - cut} of {len(records)} groups"
+        note = f"No test data was given: held out the last {held}."
         return replace(dataset, train=records[:cut], test=records[cut:], notes=(note,))
 
     def _hold_out_ends(self, dataset: Dataset) -> Dataset:
@@ -102,7 +103,9 @@ class Narx(TableProblem):
             cuts.append(int(rows[max(0, len(rows) - 1 - max(1, round(self.holdout * len(rows))))]))
         train = tuple(r.rows(slice(cut)) for r, cut in zip(dataset.train, cuts, strict=True))
         n_rows = sum(map(len, dataset.train))
-        too_few = f"Too few rows: of {n_rows:,}, none can be held out after"
+        n_gaps = sum(int((~record.complete).sum()) for record in dataset.train)
+        gaps = f" ({n_gaps:,} with empty cells)" if n_gaps else ""
+        too_few = f"Too few rows: of {n_rows:,}{gaps}, none can be held out after"
         require(any(cuts), f"{too_few} training. Give more data.")
         warmup = TrainingData(replace(dataset, train=train)).warmup
         unscored = warmup + (self.steps_ahead or 1) - 1

@@ -75,6 +75,24 @@ def test_each_way_to_run_a_dynamic_model():
         np.testing.assert_allclose(predicted(data, *options)["y"], np.ravel(expected))
 
 
+def test_the_error_of_a_free_run_is_printed(capsys):
+    frame = prepared(DYNAMIC)
+    errors = (predicted(frame, "--warmup", "5")["y"] - frame["y"])[5:]
+    assert f"35 measured rows: y {np.sqrt(np.mean(errors**2)):.4g}" in capsys.readouterr().out
+
+
+def test_a_time_column_keeps_lags_from_crossing_missing_samples(capsys):
+    frame = prepared(DYNAMIC).assign(t=0.25 * np.arange(40))
+    lost = frame.index.isin(range(10, 15))
+    expected = predicted(frame.mask(pd.Series(lost), axis=0).assign(t=0))["y"][~lost]
+    np.testing.assert_allclose(predicted(frame[~lost], "--time", "t")["y"], expected)
+    assert expected.isna().sum() == 4
+    assert "5 missing sample(s)" in capsys.readouterr().err
+    frame.assign(t=frame.index).to_csv("data.csv", index=False)
+    assert main(["predict", "model.json", "data.csv", "--time", "t"]) == 1
+    assert "a time step of 1, and the model one of 0.25" in capsys.readouterr().err
+
+
 def test_a_model_with_no_inputs_forecasts_past_the_file():
     model = random_model(inputs=(), lags=[[1, 3]])
     frame = prepared(model)

@@ -50,7 +50,14 @@ def read_workbook(path: Path, wanted: Collection[object], options: FileOptions) 
             width = max(width, len(row))
             check_table_size(len(rows), width)
     frame = pd.DataFrame(rows).reindex(columns=range(width))
-    return Table(str(path), frame, header.names, options, lambda row: skipped + row + 1)
+    return Table(
+        str(path),
+        frame,
+        header.names,
+        options,
+        lambda row: skipped + row + 1,
+        notes=header.notes(path),
+    )
 
 
 def _sheet_rows(sheet: Any, skipped: int) -> Iterator[tuple[Any, ...]]:
@@ -135,6 +142,7 @@ def _matlab_arrays(variables: Mapping[str, Any], prefix: str) -> Iterator[tuple[
     for name, value in variables.items():
         if isinstance(value, Mapping):
             yield from _matlab_arrays(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "fiubc":
-            if value.ndim in (1, 2) and value.size > 1 and not name.startswith("__"):
+        elif isinstance(value, np.ndarray) and not name.startswith("__"):
+            is_signal = value.dtype.kind in "fiubc" and value.ndim in (1, 2) and value.size > 1
+            if is_signal:
                 yield prefix + name, value

@@ -16,6 +16,7 @@ _EXPONENT = r"(?:[eEdD][+-]?\d+)?"
 _PLAIN = re.compile(rf"[+-]?(?:\d+\.?\d*|\.\d+){_EXPONENT}")
 _GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
 _ANY_GROUPED = _GROUPED % r"[,.'\s]"
+_MAYBE_WHOLE = re.compile("[+-]?" + _GROUPED % "[.,]")
 # A number in anybody's notation, which need not be one that we can read.
 _NUMBER_LIKE = re.compile(
     rf"[-+\u2212($€£]*(?:(?:{_ANY_GROUPED}|\d+)(?:[.,]\d*)?|[.,]\d+|inf(?:inity)?){_EXPONENT}"
@@ -42,7 +43,8 @@ def is_date_like(cell: str) -> bool:
 
 def plain_name(name: object) -> str:
     """A column's name without the differences that people do not see or mean."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return re.sub(r"^#(?=\w)", "", plain)  # a header is often marked as a comment
 
 
 def find_decimal(cells: Iterable[str], commas_are_decimal: bool) -> str | None:
@@ -50,16 +52,21 @@ def find_decimal(cells: Iterable[str], commas_are_decimal: bool) -> str | None:
 
     A cell such as 1,234 proves nothing, unless `commas_are_decimal` says which way to lean.
     """
-    numbers = [cell for cell in cells if is_number_like(cell)]
-    points = [cell for cell in numbers if cell.rfind(".") > cell.rfind(",")]
-    commas = [cell for cell in numbers if cell.rfind(",") > cell.rfind(".")]
+    distinct = set(cells)
+    points = (c for c in distinct if c.rfind(".") > c.rfind(",") and is_number_like(c))
+    commas = [c for c in distinct if c.rfind(",") > c.rfind(".") and is_number_like(c)]
+    if not commas:
+        return "." if any(points) else None
+    return _weigh_marks(list(points), commas, commas_are_decimal)
+
+
+def _weigh_marks(points: list[str], commas: list[str], commas_are_decimal: bool) -> str | None:
+    """The decimal mark, from the numbers whose last mark is a point and those with a comma."""
 
     def proofs(marked: list[str]) -> int:
-        return sum(not re.fullmatch(f"[+-]?{_GROUPED % '[.,]'}", cell) for cell in marked)
+        return sum(not _MAYBE_WHOLE.fullmatch(cell) for cell in marked)
 
-    if proofs(commas) > proofs(points):
-        return ","
-    if commas and commas_are_decimal and not proofs(points):
+    if proofs(commas) > proofs(points) or (commas_are_decimal and not proofs(points)):
         return ","
     return "." if points else None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from neuroevo.arrays import Floats, Ints
-from neuroevo.errors import NeuroevoError
+from neuroevo.errors import NeuroevoError, require
+from neuroevo.limits import check_table_size
+from neuroevo.problems.dataset import Record
 from neuroevo.problems.tables.cells import is_date_like
+from neuroevo.problems.tables.options import how_to_set
 from neuroevo.problems.tables.table import Table
 
 # Shares of a step. Loggers jitter and times are rounded, so a little is normal.
@@ -27,17 +31,44 @@ class Clock:
     skipped: Ints  # for each row but the last: the samples that are missing after it
     notes: list[str]
 
+    def require_step(self, step: float, owner: str, name: str) -> None:
+        """Refuse a record, called `name`, that is sampled at another rate than `owner`."""
+        require(
+            math.isclose(self.step, step, rel_tol=0.02),
+            f"{name} has a time step of {self.step:g}, and {owner} one of {step:g}. Bring them "
+            "to one rate and one unit.",
+        )
+
+    def places(self, longest_lag: int) -> Ints:
+        """Where each row lies once `with_gaps` has filled in no more than any lag could bridge."""
+        return np.append(0, np.cumsum(1 + np.minimum(self.skipped, longest_lag)))
+
+
+def with_gaps(record: Record, places: Ints) -> Record:
+    """The record with its rows at those places, and empty rows between them."""
+    n_inputs, n_signals = record.inputs.shape[1], record.inputs.shape[1] + record.outputs.shape[1]
+    check_table_size(int(places[-1]) + 1, n_signals)
+    values = np.full((places[-1] + 1, n_signals), np.nan)
+    values[places] = np.hstack([record.inputs, record.outputs])
+    return Record(values[:, :n_inputs], values[:, n_inputs:], record.name)
+
 
 def read_clock(table: Table, position: int) -> Clock:
     """Refuse times that are out of order or uneven. Whole missing samples are gaps."""
+    if (untimed := table.column(position).isna().to_numpy()).any():
+        raise NeuroevoError(f"{table.where(int(untimed.argmax()), position)} is empty. Fill it in.")
     steps = np.diff(_times(table, position))
     if not len(steps):
-        raise NeuroevoError(f"Too few rows: {table.where(0, position)} is the only time. Add more.")
+        setting = how_to_set("sample_time", table.column(position).iloc[0])
+        raise NeuroevoError(
+            f"{table.where(0, position)} is the only time in its record. If it is the time between "
+            f"samples, set {setting} and name no time column."
+        )
     if not (forward := steps > 0).all():
         raise NeuroevoError(
             f"Time is out of order: {table.where(int(forward.argmin()) + 1, position)} is not "
             "later than the row before. Sort the rows; if the file holds several experiments, "
-            "name the column that tells them apart with problem.group."
+            f"name the column that tells them apart with {how_to_set('group', 'NAME')}."
         )
     usual = np.quantile(steps, 0.5, method="lower")
     multiples = np.maximum(np.rint(steps / usual), 1)
@@ -48,7 +79,7 @@ def read_clock(table: Table, position: int) -> Clock:
         raise NeuroevoError(
             f"Time is uneven: {table.where(row + 1, position)} comes {steps[row]:g} after the row "
             f"before, and the usual step is {usual:g}. Resample the data evenly; if the times are "
-            "only rounded, set problem.sample_time instead of problem.time."
+            f"only rounded, set {how_to_set('sample_time', 'STEP')} and name no time column."
         )
     notes, name = [], table.name(position)
     if jitter.max() > _NOTED_JITTER:

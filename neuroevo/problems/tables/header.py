@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.limits import MAX_COLUMNS, check_limit
@@ -24,16 +25,29 @@ class Header:
 
     names: tuple[str, ...]  # none if the file has no header
     data_start: int  # the first row of data, among the rows that were looked at
+    units: tuple[Row, ...] = ()  # rows of words between the names and the data
+
+    def notes(self, path: Path) -> tuple[str, ...]:
+        """Failed readings look just like units, so the user is told what was passed over."""
+        if not self.units:
+            return ()
+        shown = ", ".join(filter(None, self.units[-1]))[:60]
+        return (f"Took {len(self.units)} row(s) of {path.name} for units, not data: {shown!r}.",)
 
 
 class NoNumbersError(NeuroevoError):
     """The rows hold no table."""
 
 
-def find_header(rows: Sequence[Row], wanted: Collection[object], options: FileOptions) -> Header:
-    """Pass over titles, export details and units. `wanted` are the names that will be asked for."""
+def find_header(
+    rows: Sequence[Row], wanted: Collection[object], options: FileOptions, n_comments: int = 0
+) -> Header:
+    """Pass over titles, export details and units. `wanted` are the names that will be asked for.
+
+    The first `n_comments` rows were marked as comments, so they are not data.
+    """
     check_limit("columns", max(map(len, rows), default=0), MAX_COLUMNS, "Save fewer columns.")
-    body = [row for row in rows if any(map(is_number_like, row))]
+    body = [row for row in rows[n_comments:] if any(map(is_number_like, row))]
     if not body:
         raise NoNumbersError(
             f"No numbers were found in its first {HEAD_ROWS} rows. Check that it holds data; if "
@@ -43,28 +57,51 @@ def find_header(rows: Sequence[Row], wanted: Collection[object], options: FileOp
     filled = [number for number, row in enumerate(rows) if any(row)]
     if options.header is False and options.skip_rows is not None:
         return Header((), 0)
-    labels = _label_rows(rows, filled, shape)
-    if options.header is False:
-        return Header((), labels[-1] + 1 if labels else filled[0])
+    names = {plain_name(name) for name in wanted}
+    labels = _label_rows(rows, filled, shape, max(n_comments, _rows_to_names(rows, names, shape)))
     if options.header and (not labels or options.skip_rows is not None):
-        return Header(tuple(rows[filled[0]]), max([filled[0], *labels]) + 1)
+        labels = [filled[0], *labels]
+    start = labels[-1] + 1 if labels else filled[0]
+    if shape.width > 1:  # in a single column, an empty row is an empty cell
+        start = next((number for number in filled if number >= start), start)
+    if options.header is False:
+        return Header((), start)
     if not labels:
         _refuse_numbered_header([rows[number] for number in filled[:2]])
-        return Header((), filled[0])
+        return Header((), start)
 
-    names = {plain_name(name) for name in wanted}
+    def matches(number: int) -> int:
+        return len(names.intersection(map(plain_name, rows[number])))
 
     def merit(number: int) -> tuple[int, ...]:
-        row = rows[number]
-        matches = len(names.intersection(map(plain_name, row)))
+        row, found = rows[number], matches(number)
         distinct = len({shape.cell(row, column) for column in shape.kinds} - {""})
         adjoins = all(any(between) for between in rows[number : labels[-1]])
         # Of two rows that look alike, the lower holds units, unless it has the wanted names.
-        return matches, distinct, len(row) == shape.length, adjoins, number * (matches or -1)
+        return found, distinct, len(row) == shape.length, adjoins, number * (found or -1)
 
-    best = rows[max(labels, key=merit)]
-    is_title = shape.width > 1 and not any(best[1:]) and plain_name(best[0]) not in names
-    return Header(() if is_title else tuple(best), labels[-1] + 1)
+    best = labels[0] if options.header and options.skip_rows is not None else max(labels, key=merit)
+    row = tuple(rows[best])
+    is_title = shape.width > 1 and not any(row[1:]) and not matches(best)
+    is_remark = best < n_comments and any(is_number_like(c) or c.endswith(":") for c in row)
+    if not options.header and (is_title or (is_remark and not are_names(names))):
+        return Header((), start)
+    return Header(row, start, tuple(rows[number] for number in labels if number > best))
+
+
+def are_names(wanted: Collection[str]) -> bool:
+    """Whether some column is asked for by a name, and not by its number."""
+    return not all(map(str.isdecimal, wanted))
+
+
+def _rows_to_names(rows: Sequence[Row], names: set[str], shape: _Shape) -> int:
+    """How many rows end with the first that has all the names over columns of numbers, or 0."""
+    if are_names(names):
+        measured = [column for column, kind in shape.kinds.items() if kind != "text"]
+        for count, row in enumerate(rows, 1):
+            if names <= {plain_name(shape.cell(row, column)) for column in measured}:
+                return count
+    return 0
 
 
 class _Shape:
@@ -102,17 +139,17 @@ class _Shape:
         return pairs.count(("number", "number")), words
 
 
-def _label_rows(rows: Sequence[Row], filled: list[int], shape: _Shape) -> list[int]:
-    """The rows of words above the first clean row of data: titles, names and units."""
-    labels: list[int] = []
-    for number in filled:
+def _label_rows(rows: Sequence[Row], filled: list[int], shape: _Shape, known: int) -> list[int]:
+    """Titles, names and units: the `known` first rows, and rows of words down to the data."""
+    labels = [number for number in filled if number < known]
+    for number in filled[len(labels) :]:
         row = rows[number]
         numbers, words = shape.count(row)
         if numbers and not words and len(row) >= shape.width:
             break
-        # Below the names, a row with any number in it is data, and its words are faults.
+        # Below the names, a row with any number but the unit 1 is data, and its words are faults.
         has_names = any(shape.count(rows[label])[1] >= shape.n_measured for label in labels[-2:])
-        if words > numbers and not (numbers and has_names):
+        if words > numbers and not (numbers > row.count("1") and has_names):
             labels.append(number)
     return labels
 

@@ -62,15 +62,21 @@ def _counts_rows(name: str, values: Floats) -> bool:
         return True
     if len(values) < 4:
         return False
-    distinct = np.unique(values)
-    is_serial = len(distinct) == len(values) and bool((values == values.round()).all())
-    is_full_count = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(values) - 1
-    if is_serial and (is_full_count or _COUNTER.search(name)):
-        return True
+    is_named = _CLOCK.search(name) or _COUNTER.search(name)
     steps = np.diff(values if values[-1] >= values[0] else values[::-1])
-    usual = np.median(steps)
-    is_even = usual > 0 and np.mean(np.abs(steps - usual) <= 0.25 * usual) >= 0.9
-    if _CLOCK.search(name) or _COUNTER.search(name):
-        return bool(is_even or ((steps >= 0).all() and len(distinct) > len(values) / 20 + 3))
+    if (values == values.round()).all():
+        is_full_count = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
+        if (is_full_count or _COUNTER.search(name)) and len(np.unique(values)) == len(values):
+            return True
+    if is_named:
+        rises = (steps >= 0).all() and np.count_nonzero(steps) > len(values) / 20 + 2
+        # The rows may have been shuffled since they were logged.
+        return bool(rises or _are_even(steps) or _are_even(np.diff(np.sort(values))))
     # Without a telling name: even steps from zero or later, or seconds since 1970.
-    return bool((steps > 0).all() and ((is_even and distinct[0] >= 0) or distinct[0] > 1e9))
+    first = values.min()
+    return bool((steps > 0).all() and ((first >= 0 and _are_even(steps)) or first > 1e9))
+
+
+def _are_even(steps: Floats) -> bool:
+    usual = np.median(steps)
+    return bool(usual > 0 and np.mean(np.abs(steps - usual) <= 0.25 * usual) >= 0.9)

@@ -15,6 +15,8 @@ _WINDOW = 32
 _REFUSED_SHARE_OF_SERIES = 0.05
 # Real tables hold some duplicates. This is on top of the training rows' own share of them.
 _REFUSED_SHARE_OF_TABLE = 0.2
+# A copy that went through a spreadsheet or another format differs in its last digits.
+_BITS = 36
 
 
 def check_series(train: Sequence[Record], test: Sequence[Record], warmup: int) -> list[str]:
@@ -66,8 +68,10 @@ def _refusal(record: Record, rows: int) -> str:
 def _row_hashes(values: Floats) -> Ints:
     import pandas as pd
 
+    fractions, exponents = np.frexp(values)
+    rounded = np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)
     # Adding zero turns -0.0 into 0.0.
-    return pd.util.hash_pandas_object(pd.DataFrame(values + 0.0), index=False).to_numpy()
+    return pd.util.hash_pandas_object(pd.DataFrame(rounded + 0.0), index=False).to_numpy()
 
 
 def _windows(outputs: Floats, window: int) -> tuple[Ints, Bools]:

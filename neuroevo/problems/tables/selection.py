@@ -100,6 +100,12 @@ class DataSettings(FileOptions):
         ]
         require(train, "test_rows leaves no rows for training. Narrow it.")
         first = train[0]
+        is_alongside = not as_list(self.test) and self.test_rows is None
+        if inputs and is_alongside and self.test_outputs is not None and self.test_inputs is None:
+            notes.append(
+                "The test uses the training inputs. If it has its own, name them with "
+                "problem.test_inputs or --test-input."
+            )
         return Selection(
             train,
             test,

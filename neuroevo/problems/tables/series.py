@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from neuroevo.errors import NeuroevoError, require
-from neuroevo.limits import check_table_size
 from neuroevo.problems.dataset import Record
-from neuroevo.problems.tables.clock import read_clock
+from neuroevo.problems.tables.clock import read_clock, with_gaps
 from neuroevo.problems.tables.selection import Part
 
 
@@ -57,18 +53,9 @@ class SeriesReader:
         return record if self.time is None else self._on_time_axis(record, part)
 
     def _on_time_axis(self, record: Record, part: Part) -> Record:
-        """Put empty rows where samples are missing: no more than any lag could bridge."""
+        """Put empty rows where samples are missing."""
         clock = read_clock(part.table, part.table.position(self.time))
         self.notes += clock.notes
         self.step = self.step or clock.step
-        require(
-            math.isclose(clock.step, self.step, rel_tol=0.02),
-            f"{part.name} has a time step of {clock.step:g}, and the first record one of "
-            f"{self.step:g}. Resample them to one rate.",
-        )
-        rows = np.append(0, np.cumsum(1 + np.minimum(clock.skipped, self.longest_lag)))
-        n_inputs, n_signals = len(part.inputs), len(part.inputs + part.outputs)
-        check_table_size(int(rows[-1]) + 1, n_signals)
-        values = np.full((rows[-1] + 1, n_signals), np.nan)
-        values[rows] = np.hstack([record.inputs, record.outputs])
-        return Record(values[:, :n_inputs], values[:, n_inputs:], record.name)
+        clock.require_step(self.step, "the first record", part.name)
+        return with_gaps(record, clock.places(self.longest_lag))

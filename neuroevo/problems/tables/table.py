@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NAMES_SHOWN = 30
+_TITLE_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +97,9 @@ class Table:
             "a number from 0."
         )
 
-    def numbers(self, columns: Sequence[object]) -> Floats:
-        """Rows x columns in float64, with NaN for empty cells."""
-        return self.numbers_at([self.position(column) for column in columns])
-
     def numbers_at(self, positions: Sequence[int]) -> Floats:
-        """The same, for columns that have been found."""
-        values = np.empty((len(self), len(positions)))
+        """Rows x columns in float64, with NaN for empty cells. No row is dropped or shifted."""
+        values = np.empty((len(self), len(positions)), order="F")
         for index, position in enumerate(positions):
             values[:, index] = self._convert(position)
         return values
@@ -136,9 +133,15 @@ class Table:
                 is_real = isinstance(cell, numbers.Number) and not isinstance(cell, complex)
                 value = cell if is_real else None
             if value is None:
-                raise NeuroevoError(
-                    f"{self.where(row, position)} holds {str(cell)[:60]!r}, which is not a "
-                    f"number. {cells.remedy_for(str(cell))}"
-                )
+                raise self._not_a_number(row, position, str(cell))
             values[row] = value
         return values
+
+    def _not_a_number(self, row: int, position: int, cell: str) -> NeuroevoError:
+        remedy, number = cells.remedy_for(cell), int(self.frame.index[row])
+        if not self.header and number < _TITLE_ROWS:
+            setting = how_to_set("skip_rows", self.locate(number))
+            remedy += f" If the data starts below that row, set {setting}."
+        return NeuroevoError(
+            f"{self.where(row, position)} holds {cell[:60]!r}, which is not a number. {remedy}"
+        )

@@ -12,19 +12,20 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.limits import MAX_ROWS, check_table_size
 from neuroevo.problems.tables.cells import EMPTY, find_decimal, is_number_like
-from neuroevo.problems.tables.header import HEAD_ROWS, Header, Row, find_header
+from neuroevo.problems.tables.header import HEAD_ROWS, Header, Row, are_names, find_header
 from neuroevo.problems.tables.options import FileOptions, how_to_set
 from neuroevo.problems.tables.table import Table
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 _DELIMITERS = "\t;|,"
 _HEAD_CHARACTERS = 1 << 20
-_COMMENT = re.compile(r"^(#|%|//)+ +")
+_COMMENT = re.compile(r"^(#|%|//)+( +|$)")
 
 
 def read_text(path: Path, wanted: Collection[object], options: FileOptions) -> Table:
@@ -43,19 +44,20 @@ def read_text(path: Path, wanted: Collection[object], options: FileOptions) -> T
 def _read(path: Path, wanted: Collection[object], options: FileOptions) -> Table:
     skipped = options.skip_rows or 0
     with _open(path, options, skipped) as file:
-        lines = file.read(_HEAD_CHARACTERS).split("\n")
+        lines = file.read(_HEAD_CHARACTERS).split("\n", HEAD_ROWS)
         if file.read(1) and len(lines) > 1:
             lines.pop()  # it was cut short
+    n_comments = len(list(itertools.takewhile(_COMMENT.match, lines[:HEAD_ROWS])))
     lines = [_COMMENT.sub("", line) + "\n" for line in lines[:HEAD_ROWS]]
-    separator = options.separator_mark or _find_separator(lines)
+    separator = options.separator_mark or _find_separator(lines[n_comments:])
     starts, rows = zip(*_records(lines, separator), strict=True)
-    header = find_header(rows, wanted, options)
+    header = find_header(rows, wanted, options, n_comments)
     body = rows[header.data_start :]
     require(any(map(any, body)), "It has no rows below its header. Check that it holds data.")
     skipped += starts[header.data_start]
-    names = _checked_names(header, body, separator, options)
+    names = _checked_names(header, body, separator, wanted, options)
     width = max(len(names), *map(len, body))
-    _check_size(path, width)
+    _check_size(path, width, skipped)
 
     commas_are_decimal = separator == ";" and options.thousands_mark != ","
     decimal = options.decimal_mark or find_decimal(itertools.chain(*body), commas_are_decimal)
@@ -63,6 +65,10 @@ def _read(path: Path, wanted: Collection[object], options: FileOptions) -> Table
         decimal = "," if options.thousands_mark == "." else "."
     # In a single column a blank line is an empty cell, unless the whole file is double-spaced.
     keep_blank = width == 1 and any(a and b for a, b in itertools.pairwise(body))
+    is_padded = any(
+        line.startswith(" ") or f"{separator} " in line
+        for line in lines[starts[header.data_start] :]
+    )
 
     def data_rows() -> Iterator[tuple[int, Row]]:
         """Each with its line number. Only faults need this slow second reading."""
@@ -72,15 +78,18 @@ def _read(path: Path, wanted: Collection[object], options: FileOptions) -> Table
                     yield skipped + start + 1, row
 
     with _open(path, options, skipped) as file, warnings.catch_warnings():
+        by_path = _can_skip_lines(path, options, skipped)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `Table` finds the odd cell
         try:
             frame = pd.read_csv(
-                file,
+                path.absolute() if by_path else file,
+                skiprows=skipped if by_path else 0,
+                compression=None,
                 sep=r"\s+" if separator == BLANKS else separator,
                 header=None,
                 names=range(width),
                 decimal=decimal or ".",
-                skipinitialspace=True,
+                skipinitialspace=is_padded,  # it slows the reading by a fifth
                 skip_blank_lines=not keep_blank,
                 keep_default_na=False,
                 na_values=EMPTY,
@@ -101,13 +110,29 @@ def _read(path: Path, wanted: Collection[object], options: FileOptions) -> Table
     def locate(row: int) -> int:
         return next(itertools.islice(data_rows(), row, None), (skipped + row + 1,))[0]
 
-    return Table(str(path), frame, names, options, locate, decimal, commas_are_decimal)
+    notes = header.notes(path) if names else ()
+    return Table(str(path), frame, names, options, locate, decimal, commas_are_decimal, notes)
+
+
+def _is_utf8(options: FileOptions) -> bool:
+    return codecs.lookup(options.encoding).name == "utf-8"
+
+
+def _can_skip_lines(path: Path, options: FileOptions, skipped: int) -> bool:
+    """Whether pandas may be given the path, which it reads in threads, and not an open file.
+
+    It miscounts lines that end in a lone CR, or that open a quote and do not close it.
+    """
+    with path.open("rb") as file:
+        head = file.read(_HEAD_CHARACTERS).replace(b"\r\n", b"\n")
+    *above, _ = head.split(b"\n", skipped)
+    is_closed = all(b'"' not in re.sub(rb'(?<!\w)"[^"]*"', b"", line) for line in above)
+    return _is_utf8(options) and b"\r" not in head[:-1] and len(above) == skipped and is_closed
 
 
 def _open(path: Path, options: FileOptions, skipped: int) -> TextIO:
     """The file, past its first lines."""
-    is_utf8 = codecs.lookup(options.encoding).name == "utf-8"
-    file = path.open(encoding="utf-8-sig" if is_utf8 else options.encoding)
+    file = path.open(encoding="utf-8-sig" if _is_utf8(options) else options.encoding)
     try:
         for _ in itertools.islice(file, skipped):
             pass
@@ -151,16 +176,21 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _checked_names(
-    header: Header, body: tuple[Row, ...], separator: str, options: FileOptions
+    header: Header,
+    body: tuple[Row, ...],
+    separator: str,
+    wanted: Collection[object],
+    options: FileOptions,
 ) -> tuple[str, ...]:
     """The header's names, once it is certain that they stand over the right cells."""
     rows = [row for row in body if row]
-    if separator == BLANKS and header.names:
+    if separator == BLANKS and header.names and len(header.names) not in map(len, rows):
         require(
-            any(len(row) == len(header.names) for row in rows),
-            f"Its header has {len(header.names)} words for {len(rows[0])} columns. Put names that "
-            f"hold spaces in quotes, or set {how_to_set('header', 'false')} and number the columns.",
+            not are_names(list(map(str, wanted))),
+            f"Its header has {len(header.names)} words for {len(rows[0])} columns. Put names and "
+            "dates that hold spaces in quotes, or give the columns by number from 0.",
         )
+        return ()
     if separator == "," and header.data_start and not header.names and not options.separator:
         require(
             not all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row)) for row in rows),
@@ -181,10 +211,11 @@ def _refuse_ragged(rows: Iterable[tuple[int, Row]], width: int, separator: str) 
             raise NeuroevoError(f"Row {line} has {len(row)} cells for {width} columns. {remedy}")
 
 
-def _check_size(path: Path, width: int) -> None:
+def _check_size(path: Path, width: int, skipped: int) -> None:
     """Count the lines, which takes no memory, and stop as soon as there are too many."""
-    n_lines = 0
+    n_lines = -skipped
     with path.open("rb") as file:
-        while n_lines <= MAX_ROWS + HEAD_ROWS and (block := file.read(1 << 20)):
-            n_lines += block.count(b"\n") or block.count(b"\r")
-    check_table_size(n_lines - 1, width)
+        while n_lines <= MAX_ROWS and (block := file.read(1 << 18)):
+            codes = np.frombuffer(block, np.uint8)  # several times faster than bytes.count
+            n_lines += int(np.count_nonzero(codes == ord("\n"))) or block.count(b"\r")
+    check_table_size(n_lines, width)
