@@ -22,10 +22,13 @@ algorithm:
   slots:
     reset_duplicates: {use: reset_duplicates, every: 3}
     reset_poorest: {use: reset_poorest, every: 3}
+    # These two are not in the paper.
     sprout: {use: sprout}
     prune: {use: prune}
+    # Step 6: more local search on the best particles.
     polish: {same_as: local_search, best: 2}
   settings:
+    backprop: {steps: 80}
     levenberg_marquardt: {steps: 10, tolerance: 1.0e-3}
   budget: {generations: 300}
   network: {nodes: 1, activations: [linear, sinusoid, sigmoid, wavelet]}

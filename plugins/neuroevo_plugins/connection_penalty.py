@@ -1,11 +1,49 @@
 """A fitness that charges for every live weight, and remembers the best network of each size."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from neuroevo import Bools, Floats, Ints, Layout, NetworkObjective, NetworkTask, NormalEquations
+
+# Where a linear model is exact, weights must still cost more than rounding can gain.
+LEAST_UNEXPLAINED = 1e-12
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """fitness = (mse + price * size) * factor(size), where size counts the live weights."""
+
+    price: float
+    caution: float
+    values: int  # that are fitted: rows x outputs
+
+    @classmethod
+    def of(cls, task: NetworkTask, share: float, caution: float) -> Self:
+        """Price a weight at a share of the error that the best linear model leaves.
+
+        A share of the variance would price out every weight but one on a finely sampled series,
+        where the last output explains nearly all of it.
+        """
+        rows = task.data.complete_rows(task.design.regressors)
+        x = np.column_stack([task.data.features(task.design, rows), np.ones(len(rows))])
+        y = task.data.targets[rows]
+        unexplained = float(np.mean((x @ np.linalg.lstsq(x, y)[0] - y) ** 2))
+        return cls(share * max(unexplained, LEAST_UNEXPLAINED), caution, y.size)
+
+    def factors(self, sizes: Ints) -> Floats:
+        """The Bayesian information criterion's, but steeper as the weights near the values."""
+        crowding = sizes / np.maximum(self.values - sizes, 1)
+        exponents = self.caution * math.log(self.values) * crowding
+        factors: Floats = np.exp(np.minimum(exponents, 100.0))  # finite, however large the network
+        return factors
+
+    def fitness(self, errors: Floats, sizes: Ints) -> Floats:
+        """From the mean squared errors of the standardised outputs."""
+        with np.errstate(over="ignore"):  # a network that diverged
+            return (errors + self.price * sizes) * self.factors(sizes)
 
 
 class Network(NamedTuple):
@@ -42,52 +80,43 @@ class BestBySize:
 
 
 class PenalisedObjective(NetworkObjective):
-    """mse * rows^(caution * size / rows) + penalty * size, where size counts the live weights.
-
-    The error is that of the standardised outputs, so neither term depends on their units. The
-    factor is the Bayesian information criterion's, and keeps weights from fitting noise.
-    """
+    """A network's error under a `Penalty`. Each network that it scores goes to `best_by_size`."""
 
     def __init__(
-        self,
-        task: NetworkTask,
-        layout: Layout,
-        penalty: float,
-        caution: float,
-        best_by_size: BestBySize,
+        self, task: NetworkTask, layout: Layout, penalty: Penalty, best_by_size: BestBySize
     ) -> None:
         super().__init__(task, layout, task.design)
         self.penalty, self.best_by_size = penalty, best_by_size
-        values = len(task.data.complete_rows(task.design.regressors)) * layout.n_outputs
-        self._rate = caution * np.log(values) / values
 
     def loss(self, weights: Floats, mask: Bools) -> Floats:
         errors, sizes = super().loss(weights, mask), self._sizes(mask)
         self.best_by_size.offer(self.layout, weights, mask, sizes, errors)
-        return errors * self._factors(sizes) + self.penalty * sizes
+        return self.penalty.fitness(errors, sizes)
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         (errors, gradients), sizes = super().gradient(weights, mask), self._sizes(mask)
-        factors = self._factors(sizes)
-        return errors * factors + self.penalty * sizes, gradients * factors[:, None]
+        with np.errstate(over="ignore"):
+            gradients = gradients * self.penalty.factors(sizes)[:, None]
+        return self.penalty.fitness(errors, sizes), gradients
 
-    def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
-        scaled = []
-        for mse, live, curvature, slope in super().normal_equations(weights, mask):
-            factor = float(self._factors(len(live)))
-            loss = mse * factor + self.penalty * len(live)
-            scaled.append(NormalEquations(loss, live, curvature * factor, slope * factor))
-        return scaled
+    def normal_equations(
+        self, weights: Floats, mask: Bools, among: Bools | None = None
+    ) -> list[NormalEquations]:
+        plain, sizes = super().normal_equations(weights, mask, among), self._sizes(mask)
+        losses = self.penalty.fitness(np.array([each.loss for each in plain]), sizes).tolist()
+        with np.errstate(over="ignore"):
+            return [
+                NormalEquations(loss, each.live, each.curvature * factor, each.slope * factor)
+                for each, loss, factor in zip(
+                    plain, losses, self.penalty.factors(sizes), strict=True
+                )
+            ]
 
     def error(self, fitness: float, mask: Bools) -> float:
         size = self._sizes(mask)
-        mse = max(0.0, fitness - self.penalty * size) / self._factors(size)
-        return super().error(float(mse), mask)
+        mse = float(fitness / self.penalty.factors(size) - self.penalty.price * size)
+        return super().error(max(0.0, mse), mask)
 
     def _sizes(self, mask: Bools) -> Ints:
         sizes: Ints = self.live(mask).sum(axis=-1)
         return sizes
-
-    def _factors(self, sizes: Ints | int) -> Any:
-        # The cap keeps the fitness finite for a network with far more weights than rows.
-        return np.exp(np.minimum(self._rate * sizes, 100.0))

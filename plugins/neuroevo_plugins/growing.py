@@ -18,7 +18,7 @@ from neuroevo import (
     register,
     require,
 )
-from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective
+from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective, Penalty
 
 
 @register("growing")
@@ -26,27 +26,27 @@ from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective
 class Growing(Strategy):
     """Add a node whenever the search stagnates, beside a swarm of fully connected networks."""
 
-    # The share of the outputs' variance that a weight must explain to be kept.
-    penalty: float = 7e-4
+    # To be kept, a weight must explain this share of the error that a linear model leaves.
+    penalty: float = 1.1e-3
     # How far to guard against fitting noise: 1 is the Bayesian information criterion.
-    caution: float = 0.5
+    caution: float = 1.0
     # Grow after this many generations in which the fitness fell by less than `tolerance` of itself.
     stagnation: int = 8
     tolerance: float = 0.01
     patience: int = 2  # stop once this many new nodes in a row have brought no such fall
     max_nodes: int = 10
-    companions: int = 4  # the size of the fully connected swarm; 0 leaves it out
+    # The size of the fully connected swarm, unless an operator needs more. 0 leaves it out.
+    companions: int = 4
 
     objective: PenalisedObjective = field(init=False, repr=False)
     swarm: Search = field(init=False, repr=False)
     companion: Search | None = field(init=False, repr=False, default=None)
-    best_by_size: BestBySize = field(init=False, repr=False, default_factory=BestBySize)
     nodes: int = field(init=False, default=0)
     # The fitness and the nodes at the last fall, and the generations since that or since growing.
     record: float = field(init=False, default=math.inf)
     record_nodes: int = field(init=False, default=0)
     idle: int = field(init=False, default=0)
-    handed_error: float = field(init=False, default=math.inf)
+    handed_error: float = field(init=False, default=math.inf)  # of the companions' last lesson
 
     def __post_init__(self) -> None:
         check_range("penalty", self.penalty, 0, 1)
@@ -58,16 +58,19 @@ class Growing(Strategy):
         check_range("companions", self.companions, 0)
 
     def start(self, run: Run) -> None:
-        self.nodes = self.record_nodes = _network_task(run).network.nodes
+        task = _network_task(run)
+        self.nodes = self.record_nodes = task.network.nodes
         require(
             self.nodes <= self.max_nodes,
             f"The network starts with {self.nodes} nodes, past strategy.max_nodes. Raise that, "
             "or lower network.nodes.",
         )
-        self.objective = self._objective(run)
+        penalty = Penalty.of(task, self.penalty, self.caution)
+        self.objective = PenalisedObjective(task, task.layout(), penalty, BestBySize())
         self.swarm = run.search(self.objective)
         if self.companions:
-            self._start_companion(run, self.objective.sample(self.companions, run.spawn_rng()))
+            size = max(self.companions, *(s.operator.min_population for s in run.recipe.slots))
+            self._start_companion(run, self.objective.sample(size, run.spawn_rng()))
 
     def step(self, run: Run) -> None:
         if self.idle >= self.stagnation:
@@ -84,13 +87,16 @@ class Growing(Strategy):
     def grow(self, run: Run) -> None:
         """Step 8: new particles with one more node, and personal bests in which it is off."""
         self.nodes, self.idle = self.nodes + 1, 0
-        self.objective, rng = self._objective(run), run.spawn_rng()
+        old, rng = self.objective, run.spawn_rng()
+        layout = old.task.layout(self.nodes)
+        self.objective = PenalisedObjective(old.task, layout, old.penalty, old.best_by_size)
         bests = self._padded(_with_best(self.swarm.parents, self.swarm.best), rng)
         swarm = run.search(self.objective, bests)
         swarm.offspring = swarm.score(self.objective.sample(len(bests), rng))
         self.swarm = swarm
         if self.companion:
-            layout, parents = self.objective.layout, self._padded(self.companion.parents, rng)
+            # A companion has every unit on, so gains of zero keep its output.
+            parents = self._padded(self.companion.parents, rng)
             layout.split(parents.weights).gains[:, -layout.node_size :] = 0
             self._start_companion(run, parents)
 
@@ -105,26 +111,16 @@ class Growing(Strategy):
         return self.swarm.error
 
     def outcome(self, run: Run) -> Outcome:
-        best, task = self.swarm.best, _network_task(run)
+        best, task = self.swarm.best, self.objective.task
         by_size = [
             SizedModel(task.data.model(task.design, *network), task.data.rmse(mse))
-            for mse, network in self.best_by_size.front()
+            for mse, network in self.objective.best_by_size.front()
         ]
         return Outcome(self.swarm.objective.solution(best.weights[0], best.mask[0]), by_size)
-
-    def _objective(self, run: Run) -> PenalisedObjective:
-        task = _network_task(run)
-        layout = task.layout(self.nodes)
-        return PenalisedObjective(task, layout, self.penalty, self.caution, self.best_by_size)
 
     def _start_companion(self, run: Run, parents: Population) -> None:
         """The recipe without whatever changes switches, on networks that have all of them on."""
         slots = [s for s in run.recipe.new_slots() if not isinstance(s.operator, TopologyJump)]
-        needed = max((slot.operator.min_population for slot in slots), default=1)
-        require(
-            self.companions >= needed,
-            f"These operators need {needed} companions. Raise strategy.companions, or set it to 0.",
-        )
         connected = parents.with_mask(np.ones_like(parents.mask))
         self.companion = run.search(self.objective, connected, slots)
 

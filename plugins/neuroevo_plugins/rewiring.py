@@ -1,13 +1,18 @@
-"""Two informed changes of topology: switching a unit on, and switching off what matters least."""
+"""Two informed changes of topology: switching a unit on, and switching off what matters least.
+
+Neither is in Ismail and Jeng's paper. Its jumps flip switches blindly, which rarely helps a
+network whose weights already fit one another.
+"""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from neuroevo import (
     Bools,
     Floats,
+    Ints,
     Layout,
     NetworkObjective,
     NormalEquations,
@@ -19,8 +24,11 @@ from neuroevo import (
     register,
 )
 
+# A cautious and a bold correction of the other weights, relative to the mean curvature.
 DAMPINGS = (1e-3, 1e-6)
+# For each damping, this many of the least harmful removals are scored.
 SHORTLIST = 6
+# Pruning ends after this many removals in a row that brought no better fitness.
 SETBACKS = 2
 
 
@@ -35,16 +43,21 @@ def layout_of(search: Search) -> Layout:
 class Sprout(TopologyJump):
     """Restart some rows from a good parent with one more unit, or one in exchange for another."""
 
+    # Each setting is a chance: that a row restarts,
     share: float = 0.5
-    exchange: float = 0.5
-    aligned: float = 0.5
-    reconnect: float = 0.3
+    exchange: float = 0.5  # that a working unit makes way for the new one,
+    aligned: float = 0.5  # that the new unit starts along the direction of a working one,
+    reconnect: float = 0.3  # and that a cut connection comes back, with a weight of zero.
+
+    def __post_init__(self) -> None:
+        for name in ("share", "exchange", "aligned", "reconnect"):
+            check_range(name, getattr(self, name), 0, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
         rng, layout = search.rng, layout_of(search)
         rows = rng.random(len(offspring)) < self.share
         count = int(rows.sum())
-        ranks = rng.integers(len(search.parents), size=(2, count)).min(axis=0)
+        ranks = rng.integers(len(search.parents), size=(2, count)).min(axis=0)  # a tournament
         parents = search.parents.take(search.parents.ranking()[ranks])
         fresh = search.objective.sample(count, rng).weights
         weights, mask = np.where(layout.live(parents.mask), parents.weights, 0.0), parents.mask
@@ -55,6 +68,7 @@ class Sprout(TopologyJump):
     def _sprout(
         self, layout: Layout, weights: Floats, mask: Bools, fresh: Floats, rng: np.random.Generator
     ) -> None:
+        """Change one network in place. `fresh` holds random weights to draw from."""
         own, drawn = layout.split(weights), layout.split(fresh)
         on, connections = layout.switches(mask)
         working = np.flatnonzero(on)
@@ -68,29 +82,41 @@ class Sprout(TopologyJump):
             own.biases[new] = stretch * own.biases[model, 0] + drawn.biases[new]
         else:
             own.inputs[new], own.biases[new] = drawn.inputs[new], drawn.biases[new]
-        own.gains[new] = 0.1 * drawn.gains[new]
+        own.gains[new] = 0.1 * drawn.gains[new]  # small, so that the parent's fit survives
         on[new] = connections[new] = True
 
 
 @register("prune")
 @dataclass
 class Prune(TopologyJump):
-    """Switch off units and connections one at a time, while the other weights make up for each."""
+    """Switch off units and connections one at a time, while the other weights make up for each.
+
+    This is Hassibi and Stork's optimal brain surgeon, which goes on while the fitness falls.
+    """
 
     needs: ClassVar[tuple[str, ...]] = ("mask", "jacobian")
 
+    # Networks with more live weights are left alone: the work grows with their fourth power.
+    max_weights: int = 300
+    # The rows that the last call returned. They are not tried again until they change.
     settled: set[bytes] = field(init=False, repr=False, default_factory=set)
 
+    def __post_init__(self) -> None:
+        check_range("max_weights", self.max_weights, 1)
+
     def jump(self, offspring: Population, search: Search) -> Population:
-        offspring = search.score(offspring)
-        rows = [offspring.take([row]) for row in range(len(offspring))]
-        rows = [row if _identity(row) in self.settled else _pruned(row, search) for row in rows]
+        offspring, rows = search.score(offspring), []
+        for index, size in enumerate(search.objective.live(offspring.mask).sum(axis=1)):
+            row = offspring.take([index])
+            due = size <= self.max_weights and _identity(row) not in self.settled
+            rows.append(_pruned(row, search) if due else row)
         self.settled = {_identity(row) for row in rows}
         return Population.concatenate(rows)
 
 
 def _identity(row: Population) -> bytes:
-    return row.mask.tobytes() + np.float16(np.log(row.fitness + 1e-300)).tobytes()
+    """The switches and the fitness to three digits, so that a last polish is no change."""
+    return row.mask.tobytes() + f"{row.fitness[0]:.2e}".encode()
 
 
 def _pruned(best: Population, search: Search) -> Population:
@@ -100,9 +126,9 @@ def _pruned(best: Population, search: Search) -> Population:
         if not search.affords(cost + len(DAMPINGS) * SHORTLIST):
             break
         (equations,) = search.objective.normal_equations(current.weights, current.mask)
-        if not np.isfinite(equations.curvature).all():
+        if not np.isfinite(equations.curvature.trace() + equations.loss):
             break
-        trials = search.score(removals(layout, current.weights[0], current.mask[0], equations))
+        trials = search.score(_removals(layout, current, equations))
         current = trials.take(trials.ranking()[:1])
         if current.fitness[0] < best.fitness[0]:
             best, setbacks = current, 0
@@ -111,35 +137,61 @@ def _pruned(best: Population, search: Search) -> Population:
     return best
 
 
-def removals(layout, weights, mask, equations: NormalEquations) -> Population:
-    live, curvature, slope = equations.live, equations.curvature, equations.slope
-    places = layout.split(np.cumsum(layout.live(mask)) - 1)
-    numbers = layout.switches(np.arange(len(mask)))
+class _Parts(NamedTuple):
+    """What can be removed from a network. Places count its live weights only."""
+
+    switches: Ints  # of the connections, then of the units
+    sizes: Ints  # the weights that go with each switch
+    connections: Ints  # the place of each
+    units: list[slice]  # the places of each, of which the last are its gains
+
+
+def _parts(layout: Layout, mask: Bools, live: Ints) -> _Parts:
     on, connections = layout.switches(mask)
     connected = connections & on[:, None]
-    cuts = places.inputs[connected]
-    units = np.flatnonzero(on)
-    switches = np.concatenate([numbers.connections[connected], numbers.units[units]])
-    owner = (live - layout.n_outputs) // layout.unit_size
-    values = weights[live]
-    all_steps, all_switches = [], []
-    sizes = np.concatenate([np.ones(len(cuts)), np.bincount(owner[layout.n_outputs:])[units]])
+    numbers = layout.switches(np.arange(len(mask)))  # type: ignore[arg-type]
+    places = layout.split(np.searchsorted(live, np.arange(layout.n_weights)))
+    edges = np.searchsorted(
+        live, layout.n_outputs + layout.unit_size * np.arange(layout.n_units + 1)
+    )
+    return _Parts(
+        np.concatenate([numbers.connections[connected], numbers.units[on]]),
+        np.concatenate([np.ones(connected.sum(), dtype=np.int64), np.diff(edges)[on]]),
+        places.inputs[connected],
+        [slice(edges[unit], edges[unit + 1]) for unit in np.flatnonzero(on)],
+    )
+
+
+def _removals(layout: Layout, row: Population, equations: NormalEquations) -> Population:
+    """Copies of one network, each without a part that the equations call nearly harmless."""
+    live, values = equations.live, row.weights[0, equations.live]
+    parts, typical = _parts(layout, row.mask[0], live), equations.curvature.trace() / len(live)
+    steps, switches = [], []
     for damping in DAMPINGS:
-        damped = curvature + damping * curvature.trace() / len(live) * np.eye(len(live))
+        damped = equations.curvature / typical + damping * np.eye(len(live))
         inverse = np.linalg.inv(damped)
-        newton = -inverse @ slope
-        steps = np.empty((len(switches), len(live)))
-        steps[: len(cuts)] = newton - inverse[cuts] * ((values + newton)[cuts] / inverse[cuts, cuts])[:, None]
-        for step, unit in zip(steps[len(cuts) :], units, strict=True):
-            own = slice(*np.searchsorted(owner, [unit, unit + 1]))
-            miss = newton[own].copy()
-            miss[-layout.n_outputs :] += values[own][-layout.n_outputs :]
-            step[:] = newton - inverse[:, own] @ np.linalg.solve(inverse[own, own], miss)
-        harm = (((steps - newton) @ damped) * (steps - newton)).sum(axis=1) / sizes
-        kept = harm.argsort()[:SHORTLIST]
-        all_steps.append(steps[kept]); all_switches.append(switches[kept])
-    steps, switches = np.concatenate(all_steps), np.concatenate(all_switches)
-    trials, masks = np.tile(weights, (len(steps), 1)), np.tile(mask, (len(steps), 1))
-    trials[:, live] += steps
-    masks[np.arange(len(steps)), switches] = False
-    return Population.unscored(trials, masks)
+        newton = -inverse @ equations.slope / typical
+        detours = _detours(parts, inverse, newton, values, layout.n_outputs)
+        harm = ((detours @ damped) * detours).sum(axis=1)
+        kept = (harm / parts.sizes).argsort()[:SHORTLIST]
+        steps.append(newton + detours[kept])
+        switches.append(parts.switches[kept])
+    off = np.concatenate(switches)
+    weights, mask = row.weights.repeat(len(off), axis=0), row.mask.repeat(len(off), axis=0)
+    weights[:, live] += np.concatenate(steps)
+    mask[np.arange(len(off)), off] = False
+    return Population.unscored(weights, mask)
+
+
+def _detours(
+    parts: _Parts, inverse: Floats, newton: Floats, values: Floats, n_outputs: int
+) -> Floats:
+    """For each part, the cheapest addition to the Newton step that brings it to zero."""
+    cuts = parts.connections
+    detours = [-inverse[cuts] * ((values + newton)[cuts] / inverse[cuts, cuts])[:, None]]
+    for own in parts.units:
+        # Its gains go to zero. Its other weights stay, as they can then make up for nothing.
+        miss = newton[own].copy()
+        miss[-n_outputs:] += values[own][-n_outputs:]
+        detours.append(-inverse[:, own] @ np.linalg.solve(inverse[own, own], miss))
+    return np.vstack(detours)
