@@ -17,7 +17,7 @@ from neuroevo.registry import NONE, USE
 from neuroevo.search.budget import Budget
 from neuroevo.search.loop import Schedule, Slot
 from neuroevo.search.recipe import Recipe
-from neuroevo.settings import from_settings, settings_of
+from neuroevo.settings import checked, from_settings, settings_of
 
 # The slots that are config groups, and the kind of plugin that fills each.
 GROUP_KINDS = {
@@ -134,7 +134,7 @@ def build_plan(config: Mapping[str, Any]) -> Plan:
     recipe = Recipe(
         algorithm["name"],
         _label(config),
-        _whole_number(algorithm["population"], "algorithm.population"),
+        checked(algorithm["population"], int, "algorithm.population"),
         algorithm["bound_handling"],
         slots,
         strategy,
@@ -147,11 +147,6 @@ def build_plan(config: Mapping[str, Any]) -> Plan:
         from_settings(NetworkSettings, network, "network"),
         from_settings(ObjectiveSettings, _section(config, "objective"), "objective"),
     )
-
-
-def _whole_number(value: Any, name: str) -> int:
-    require(hasattr(value, "__index__"), f"{name} must be a whole number, not {value!r}.")
-    return int(value)
 
 
 def _section(config: Mapping[str, Any], name: str) -> dict[str, Any]:

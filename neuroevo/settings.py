@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
+import sys
 import types
 import typing
 from collections.abc import Mapping
@@ -26,9 +28,18 @@ _SCALARS: dict[object, tuple[type, str]] = {
 @functools.cache
 def setting_types(cls: type) -> dict[str, Any]:
     """The type of each setting of a dataclass. State (`init=False`) is not a setting."""
-    names = [field.name for field in dataclasses.fields(cls) if field.init]
-    hints = typing.get_type_hints(cls)
-    return {name: hints[name] for name in names}
+    return {field.name: _hint(cls, field) for field in dataclasses.fields(cls) if field.init}
+
+
+def _hint(cls: type, field: dataclasses.Field[Any]) -> Any:
+    """Resolved one by one, since any of them may name what only a type checker imports."""
+    owner = next(base for base in cls.__mro__ if field.name in inspect.get_annotations(base))
+    alone = types.SimpleNamespace(__annotations__={field.name: field.type})
+    names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    try:
+        return typing.get_type_hints(alone, names)[field.name]
+    except NameError:
+        return Any
 
 
 def settings_of(instance: object) -> dict[str, Any]:
@@ -43,7 +54,7 @@ def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
     for key, value in settings.items():
         if key not in hints:
             raise unknown_name(f"setting of {owner}", key, list(hints))
-        values[key] = _checked(value, hints[key], f"{owner}.{key}")
+        values[key] = checked(value, hints[key], f"{owner}.{key}")
     for field in dataclasses.fields(cls):  # type: ignore[arg-type]
         optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
         require(
@@ -59,10 +70,13 @@ def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
 def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
     """Refuse a setting outside [low, high]. None, which means unset, passes."""
     allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
-    require(value is None or low <= value <= high, f"{name} must be {allowed}, not {value}.")
+    require(
+        value is None or (isinstance(value, numbers.Real) and low <= value <= high),
+        f"{name} must be {allowed}, not {value}.",
+    )
 
 
-def _checked(value: Any, hint: Any, name: str) -> Any:
+def checked(value: Any, hint: Any, name: str) -> Any:
     """Check and convert plain scalar settings. A dataclass checks richer ones itself."""
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     options = set(typing.get_args(hint)) if is_union else {hint}

@@ -2,7 +2,7 @@ import pytest
 
 from neuroevo import NeuroevoError
 from neuroevo.plan import plan_for, plan_from_arguments
-from neuroevo.recipe_files import options
+from neuroevo.recipe_files import options, use_folders
 from neuroevo.search.budget import Budget
 
 
@@ -15,7 +15,7 @@ def test_arguments_override_the_recipe_and_leave_it_unchanged():
     before = plan_for("debp").describe()
     plan = plan_from_arguments(
         "debp",
-        population=7,
+        population=7.0,
         operators={"mutation": "de_best_1", "crossover": "none"},
         settings={"backprop": {"rate": 0.125}},
         bound_handling="reflect",
@@ -78,3 +78,18 @@ def test_a_slot_like_another_gets_an_operator_of_its_own():
 def test_bad_arguments(arguments, message):
     with pytest.raises(NeuroevoError, match=message):
         plan_from_arguments(**{"algorithm": "de"} | arguments)
+
+
+def test_a_recipe_in_a_folder_of_ones_own_must_go_by_its_files_name(tmp_path):
+    (folder := tmp_path / "algorithm").mkdir()
+    for file, name in (("mine", "mine"), ("misnamed", "other")):
+        recipe = f"defaults: [de, _self_]\nalgorithm: {{name: {name}, population: 9}}"
+        (folder / f"{file}.yaml").write_text(recipe)
+    use_folders([str(tmp_path)])
+    try:
+        assert (plan_for("mine").recipe.label, plan_for("mine").recipe.population) == ("mine", 9)
+        with pytest.raises(NeuroevoError, match="its file's name"):
+            plan_for("misnamed")
+    finally:
+        use_folders([])
+    assert "mine" not in options("algorithm")

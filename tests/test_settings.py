@@ -46,3 +46,15 @@ def test_a_bad_setting_is_named(settings, message):
 def test_a_missing_setting_is_named():
     with pytest.raises(NeuroevoError, match="no value for name"):
         from_settings(Example, {}, "example")
+
+
+def test_a_type_that_only_a_checker_knows_leaves_the_other_settings_checked():
+    @dataclass
+    class Lazy(Example):
+        size: "int" = 1
+        table: "Unimported" = None  # noqa: F821
+        last: "Unimported" = field(init=False, default=None)  # noqa: F821
+
+    assert from_settings(Lazy, {"name": "a", "table": [1]}, "lazy").table == [1]
+    with pytest.raises(NeuroevoError, match="size must be a whole number"):
+        from_settings(Lazy, {"name": "a", "size": 0.5}, "lazy")

@@ -55,9 +55,9 @@ class FunctionTask(Task, Objective):
         points = weights.copy()  # the function may write to its argument
         found = self.function(points) if self.batched else [self.function(x) for x in points]
         try:
-            values = np.array(found, dtype=np.float64)
+            values = _as_floats(found)
         except (TypeError, ValueError) as error:
-            raise NeuroevoError(f"The function must return numbers: {error}") from error
+            raise NeuroevoError(f"The function must return real numbers: {error}.") from error
         if values.size != len(points):
             raise NeuroevoError(
                 f"The function gave {values.size} values for {len(points)} points. It must give "
@@ -67,6 +67,14 @@ class FunctionTask(Task, Objective):
 
     def solution(self, weights: Floats, mask: Bools) -> Floats:
         return weights.copy()
+
+
+def _as_floats(found: Any) -> Floats:
+    """NumPy's own conversion would make NaN of None, and drop an imaginary part."""
+    values = np.asarray(found)
+    if values.dtype.kind in "Oc":
+        return np.array([float(value) for value in values.ravel().tolist()])
+    return values.astype(np.float64)
 
 
 def _box(bounds: Any) -> Box:

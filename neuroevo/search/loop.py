@@ -165,13 +165,27 @@ class Search:
                 offspring = self.score(offspring)
             elif operator.kind == "local_search" and self.objective.box.binding:
                 offspring = offspring.with_weights(self._bounded(offspring.weights))
-            offspring = operator(offspring, self)
+            first_use = self.generation < slot.schedule.every
+            offspring = (
+                self._guarded(operator, offspring) if first_use else operator(offspring, self)
+            )
             if not self._well_formed(offspring):
                 raise NeuroevoError(
                     f"{operator.plugin_name} returned no candidates, or arrays of the wrong shape. "
                     "It must return a Population, such as offspring.with_weights(...)."
                 )
         return offspring
+
+    def _guarded(self, operator: Operator, offspring: Population) -> Population:
+        """Writing to the input would change the parents under their old fitness, unnoticed."""
+        before = offspring.weights.tobytes(), offspring.mask.tobytes()
+        result = operator(offspring, self)
+        if (offspring.weights.tobytes(), offspring.mask.tobytes()) != before:
+            raise NeuroevoError(
+                f"{operator.plugin_name} changed its input in place. Copy the array, and return "
+                "offspring.with_weights(...) or offspring.with_mask(...)."
+            )
+        return result
 
     def _well_formed(self, result: object) -> bool:
         """Compiled operators check no index, so a wrong shape must not reach them."""

@@ -74,11 +74,12 @@ class SuccessHistory(Mutation):
             return
         origins, factors, rates = pending
         # Beating a failure says nothing about the size of a gain.
-        won = (trials.fitness < origins.fitness) & np.isfinite(origins.fitness)
+        before, after = origins.fitness / 2, trials.fitness / 2  # or a difference could overflow
+        won = (after < before) & np.isfinite(before)
         if not won.any():
             return
         self.archive = np.concatenate([self.archive, origins.weights[won]])
-        gains = origins.fitness[won] - trials.fitness[won]
+        gains = before[won] - after[won]
         means = self.means[self.updates % self.memory]
         means[0] = lehmer_mean(factors[won], gains)
         if not np.isnan(means[1]):

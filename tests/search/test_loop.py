@@ -115,3 +115,17 @@ def test_an_operator_that_returns_something_else_is_refused(result):
 
     with pytest.raises(NeuroevoError, match="must return a Population"):
         search_with(rows_of([[1], [2]]), mutation=Wrong()).step()
+
+
+@pytest.mark.parametrize("every", [1, 3])
+def test_an_operator_that_writes_to_its_input_is_refused_at_its_first_use(every):
+    class InPlace(Mutation):
+        def mutate(self, offspring, search):
+            offspring.weights += 1
+            return offspring
+
+    search = search_with(rows_of([[1], [2]]), Slot("mutation", InPlace(), Schedule(every)))
+    for _ in range(every - 1):
+        search.step()
+    with pytest.raises(NeuroevoError, match="in place"):
+        search.step()

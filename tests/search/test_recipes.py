@@ -62,6 +62,12 @@ class TestOnFunctions:
         bounds = np.outer(units, [-5, 5])
         assert minimize(lambda x: sphere(x / units - 1), bounds, algorithm, **arguments).fun < 0.05
 
+    @pytest.mark.filterwarnings("error")
+    def test_values_that_span_all_of_float64(self, algorithm):
+        arguments = {"seed": 0, "evaluations": 900}
+        result = minimize(lambda x: 1.7e308 * x[0], [(-1, 1)] * 2, algorithm, **arguments)
+        assert result.x[0] < -0.95
+
     def test_one_variable(self, algorithm):
         result = minimize(lambda x: (x[0] - 1) ** 2, [(-5, 5)], algorithm, seed=0, evaluations=900)
         assert result.x == pytest.approx([1], abs=0.02)
