@@ -92,7 +92,7 @@ def _layers(wiring: Wiring, axes: Axes) -> None:
         axes.text(1, y, name, ha="center", va="center", bbox=box)
     axes.set(xlim=(-0.04, 1.74), ylim=(0, 1))
     axes.set_axis_off()
-    key = "Blue weights are positive, red ones negative, and wider ones larger."
+    key = "Blue weights are positive, orange ones negative, and wider ones larger."
     style.title(axes, f"{wiring.heading}\n{key}")
 
 

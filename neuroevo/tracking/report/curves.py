@@ -16,6 +16,9 @@ from neuroevo.tracking.report.runs import TrackedRun
 from neuroevo.tracking.report.statistics import quartiles
 
 _POINTS = 200
+# A run that costs this many times the upper quartile, as one that compiled the kernels does, would
+# make its algorithm look slow if the band went on to its end.
+_STRAGGLER = 3
 _DOWNLOADS_AT_ONCE = 8
 
 
@@ -49,7 +52,9 @@ def fetch_curves(runs: Sequence[TrackedRun], tracking_uri: str) -> dict[str, Cur
 
 def band(costs: Sequence[Floats], errors: Sequence[Floats]) -> Band:
     """Line up runs by cost. Each keeps its last error, and has none before its first."""
-    first, last = min(cost[0] for cost in costs), max(cost[-1] for cost in costs)
+    ends = np.array([cost[-1] for cost in costs])
+    usual = np.quantile(ends, 0.75, method="higher")
+    first, last = min(cost[0] for cost in costs), ends[ends <= _STRAGGLER * usual].max()
     # Dense enough at the start for a logarithmic axis too.
     grid = np.union1d(np.linspace(first, last, _POINTS), np.geomspace(first or 1e-6, last or 1e-6))
     values = [

@@ -34,7 +34,7 @@ def counted(things: Sized, noun: str) -> str:
 
 def verdicts(study: Study) -> list[str]:
     """One sentence across the problems, and one for each."""
-    rankings = [(f"Across {len(study.ranked_problems)} problems", study.overall)]
+    rankings = [(f"By the medians on {len(study.ranked_problems)} problems", study.overall)]
     rankings += [(f"On {contest.problem}", contest.ranking) for contest in study.contests]
     return [f"{where}, {verdict(ranking)}" for where, ranking in rankings if ranking]
 

@@ -3,6 +3,7 @@ import io
 import math
 
 import numpy as np
+import pytest
 
 from neuroevo.tracking.report.curves import band
 from neuroevo.tracking.report.formats import as_csv, as_latex, as_markdown
@@ -37,3 +38,8 @@ def test_a_band_equals_each_runs_last_error_looked_up_plainly():
     for cost, *quartiles in zip(*found, strict=True):
         so_far = [e[c <= cost].min(initial=np.inf) for c, e in zip(costs, errors, strict=True)]
         assert quartiles == sorted(so_far)[1:4]
+
+
+def test_a_band_does_not_go_on_for_one_run_that_compiled_the_kernels():
+    seconds = [np.array([0.001, end]) for end in (20.0, 0.01, 0.012, 0.014, 0.02)]
+    assert band(seconds, [np.array([2.0, 1.0])] * 5).cost[-1] == pytest.approx(0.02)
