@@ -35,8 +35,8 @@ Run and compare algorithms, with Hydra's overrides
 Look at the results (in MLFLOW_TRACKING_URI, or else ./mlflow.db)
   neuroevo report         which algorithm won the latest sweep
   neuroevo ui             browse the runs in MLflow
-  neuroevo figures RUN    add figures and the MLflow model to a run of a sweep
-  neuroevo list           algorithms, operators and problems, with their settings
+  neuroevo figures RUN    add figures and the MLflow model to a swept run
+  neuroevo list           algorithms, operators, problems and their settings
 
 Options of a run: -m (sweep), --plugin FILE, --config-dir DIR, --cfg job (show)
 More: neuroevo COMMAND --help, neuroevo --version"""
@@ -65,9 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    # `--plugin FILE` may also stand before a subcommand.
+    # These two flags may also stand before a subcommand.
     first = 0
-    while words[first : first + 1] == ["--plugin"]:
+    while words[first : first + 1] in (["--plugin"], ["--config-dir"]):
         first += 2
     if first < len(words) and words[first] in SUBCOMMANDS:
         module = SUBCOMMANDS[words.pop(first)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import yaml
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
@@ -20,15 +20,17 @@ from hydra.version import setbase
 from omegaconf import MISSING, DictConfig, OmegaConf, StringNode
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from neuroevo import registry
+from neuroevo import recipe_files, registry
 from neuroevo.discovery import config_packages
 from neuroevo.errors import NeuroevoError, require, unknown_name
-from neuroevo.plan import GROUP_KINDS
+from neuroevo.plan import GROUP_KINDS, build_plan
 from neuroevo.registry import NONE, USE
-from neuroevo.settings import setting_types
+from neuroevo.settings import setting_types, settings_of
+from neuroevo.tracking.run_files import plain
 
 ROOT = "config"
 _GROUPS = (*GROUP_KINDS, "problem", "algorithm", "network", "experiment")
+_SECTIONS = ("algorithm", "budget", "network", "objective")
 # Keys under these are checked when the plan is built, and need not exist in the recipe.
 _OPEN_SECTIONS = ("algorithm.settings.", "algorithm.slots.")
 _EXTRAS = {
@@ -41,16 +43,14 @@ _EXTRAS = {
 
 
 @contextlib.contextmanager
-def hydra_session(job_name: str, config_dir: str | None = None) -> Iterator[Hydra]:
+def hydra_session(job_name: str, config_folders: Sequence[str] = ()) -> Iterator[Hydra]:
     """Hydra, knowing every registered plugin. Within the block its errors become one line."""
     setbase("1.3")
     _register_groups()
     ours, *outside = config_packages()
     search_path = create_config_search_path(f"pkg://{ours}")
     places = [f"pkg://{package}" for package in outside]
-    if config_dir is not None:
-        require(Path(config_dir).is_dir(), f"{config_dir} is not a folder. Check --config-dir.")
-        places.append(f"file://{Path(config_dir).resolve()}")
+    places += [f"file://{folder}" for folder in config_folders]
     for place in places:
         search_path.prepend("neuroevo", place, SearchPathQuery(provider="schema"))
     try:
@@ -70,6 +70,8 @@ def parse_override(word: str) -> Override:
     key, _, value = word.partition("=")
     if key.startswith(_OPEN_SECTIONS):
         key = f"++{key}"
+    elif key.lstrip("+") in _GROUPS:  # Hydra's users are used to `+experiment=...`
+        key = key.lstrip("+")
     forms = [word if word.startswith("~") else f"{key}={value}"]
     if key in GROUP_KINDS and value == "null":
         forms = [f"{key}={NONE}"]
@@ -104,7 +106,7 @@ def literal(key: str, text: str) -> str:
 def as_plain_data(config: DictConfig) -> dict[str, Any]:
     """A job's configuration, without the plugins' settings that nobody gave."""
     data: Any = OmegaConf.to_container(config, resolve=True)
-    for section in ("algorithm", "budget", "network", "objective"):
+    for section in _SECTIONS:
         require(
             isinstance(data.get(section), dict),
             f"{section} is a section. Set its keys one by one, as in budget.generations=100.",
@@ -115,7 +117,29 @@ def as_plain_data(config: DictConfig) -> dict[str, Any]:
             f"{group} is not set. Name one from `neuroevo list`, or leave the override out.",
         )
         data[group] = {key: value for key, value in data[group].items() if value != MISSING}
+    _refuse_additions(data)
     return dict(data)
+
+
+def _refuse_additions(data: dict[str, Any]) -> None:
+    """Hydra lets a `+` or a YAML file add any key, and a misspelt one would be ignored."""
+    usual = recipe_files.compose(data["algorithm"]["name"])
+    known = [key for key in (*usual, "problem") if key != "hydra"]
+    for name in data.keys() - set(known):
+        raise _unknown_at_top(name, known, data)
+    for name in data["algorithm"].keys() - usual["algorithm"].keys():
+        raise unknown_name("setting of algorithm", name, list(usual["algorithm"]))
+
+
+def as_built(config: DictConfig, problem: Mapping[str, Any]) -> str:
+    """A configuration as YAML, with the defaults that recipes and plugins would fill in."""
+    data = as_plain_data(OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]))
+    settings = {**problem, **data["problem"]}
+    built = registry.build(settings.pop(USE), settings, "problem")
+    options = {key: value for key, value in data.items() if not isinstance(value, dict)}
+    described = build_plan(data).describe()
+    described["problem"] = {USE: built.plugin_name, **settings_of(built)}
+    return yaml.safe_dump(plain(options | described), sort_keys=False, allow_unicode=True)
 
 
 def explained(error: BaseException) -> NeuroevoError:
@@ -140,8 +164,10 @@ def _unknown_setting(section: DictConfig, key: str) -> NeuroevoError:
     parent, _, name = key.rpartition(".")
     known = [str(each) for each in section if each not in (USE, "hydra")]
     chosen = section.get(USE)
+    if not parent:
+        return _unknown_at_top(name, known, section)
     if chosen is None:
-        return unknown_name(f"setting of {parent}" if parent else "setting", name, known)
+        return unknown_name(f"setting of {parent}", name, known)
     kind = GROUP_KINDS.get(parent, parent)
     having = [n for n, cls in registry.registered(kind).items() if name in setting_types(cls)]
     remedies = [f"Its settings are: {', '.join(known)}."] if known else []
@@ -151,6 +177,13 @@ def _unknown_setting(section: DictConfig, key: str) -> NeuroevoError:
         remedies.append(f"Where only some of a sweep do, set algorithm.settings.NAME.{name}.")
     remedy = " ".join(remedies) or "See `neuroevo list`."
     return NeuroevoError(f"{parent}={chosen} has no setting {name!r}. {remedy}")
+
+
+def _unknown_at_top(name: str, known: list[str], config: Any) -> NeuroevoError:
+    for section in _SECTIONS:
+        if name in config[section]:
+            return NeuroevoError(f"Unknown setting {name!r}. Write {section}.{name}.")
+    return unknown_name("setting", name, known)
 
 
 def _register_groups() -> None:

@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from neuroevo import registry
+from neuroevo import recipe_files, registry
 from neuroevo.cli.composition import as_plain_data, explained
 from neuroevo.cli.garbage import collect_garbage_rarely
 from neuroevo.discovery import discover
@@ -80,6 +80,7 @@ class Command:
     folder: Path  # of all its output
     is_sweep: bool
     plugins: list[str]
+    config_folders: list[str]
     problem: Mapping[str, Any]  # settings that must not pass through Hydra's grammar
     worker_threads: int | None = None  # None leaves it to numba, whose count joblib shares out
     workers_are_children: bool = False
@@ -141,6 +142,7 @@ class _Job:
     def _setup(self) -> Setup:
         with self.stop.breakable():
             discover(self.command.plugins)
+            recipe_files.use_folders(self.command.config_folders)
             remember_sources()
             try:
                 config = as_plain_data(self.config)
@@ -175,7 +177,8 @@ class _Job:
         for name, ending in self._endings(setup, options, tracker):
             if ending.result:
                 tracked = f"\nMLflow run: {ending.run_id}" if ending.run_id else ""
-                say(f"{name}\n{summary(ending.result)}\n\nFiles: {shown(ending.folder)}{tracked}")
+                files = shown(ending.folder, self.command.directory)
+                say(f"{name}\n{summary(ending.result)}\n\nFiles: {files}{tracked}")
             if errors := [*ending.errors, *filter(None, [store_error])]:
                 self._add_extras(setup, ending, None, options.figures is not False)
                 raise NeuroevoError(" ".join(map(one_line, errors))) from errors[0]
@@ -220,7 +223,8 @@ class _Job:
             if tracker and run and run.info.status == "FINISHED":
                 recovery.reuse(tracker.client, run, self.command.sweep)
                 self.ended.add(seed)
-                say(f"{name}: finished before, in {shown(Path(run.data.tags['folder']))}")
+                files = shown(Path(run.data.tags["folder"]), self.command.directory)
+                say(f"{name}: finished before, in {files}")
                 continue
             folder = self.folder if options.repeats == 1 else self.folder / f"seed_{seed}"
             with progress(name, owns_terminal=not self.in_worker) as listener:

@@ -14,7 +14,12 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from neuroevo import recipe_files, registry
-from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
+from neuroevo.cli.plugin_files import (
+    add_config_flag,
+    add_plugin_flag,
+    load_config_folders,
+    load_plugins,
+)
 from neuroevo.errors import NeuroevoError, unknown_name
 from neuroevo.plan import GROUP_KINDS, plan_for
 from neuroevo.settings import settings_of
@@ -40,8 +45,10 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(sections))
     add_plugin_flag(parser)
+    add_config_flag(parser)
     flags = parser.parse_args(arguments)
     load_plugins(flags.plugin)
+    load_config_folders(flags.config_dir)
     wanted = [GROUP_KINDS.get(group, group) for group in flags.groups] or list(sections)
     for group in set(wanted) - set(sections):
         raise unknown_name("group", group, list(sections))

@@ -1,4 +1,4 @@
-"""The `--plugin` flag, which several commands have."""
+"""The flags `--plugin` and `--config-dir`, which bring in the user's own files."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from neuroevo import recipe_files
 from neuroevo.discovery import discover
+from neuroevo.errors import require
 from neuroevo.tracking.identity import remember_sources
 from neuroevo.tracking.messages import warn
 
@@ -20,6 +22,27 @@ def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a Python file that registers operators or problems (may be repeated)",
     )
+
+
+def add_config_flag(parser: argparse.ArgumentParser) -> None:
+    """Add `--config-dir DIR`."""
+    parser.add_argument(
+        "-cd",
+        "--config-dir",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder with algorithm/, experiment/ or network/ files of your own",
+    )
+
+
+def load_config_folders(given: Sequence[str]) -> list[str]:
+    """Make the recipes in these folders known. Returns the folders' absolute paths."""
+    for folder in given:
+        require(Path(folder).is_dir(), f"{folder} is not a folder. Check --config-dir.")
+    folders = [str(Path(folder).resolve()) for folder in given]
+    recipe_files.use_folders(folders)
+    return folders
 
 
 def load_plugins(files: Sequence[str]) -> list[str]:

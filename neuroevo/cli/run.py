@@ -17,9 +17,14 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from neuroevo.cli import sweeps
-from neuroevo.cli.composition import ROOT, hydra_session, parse_override
+from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_override
 from neuroevo.cli.job import Command, Failure, Options
-from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
+from neuroevo.cli.plugin_files import (
+    add_config_flag,
+    add_plugin_flag,
+    load_config_folders,
+    load_plugins,
+)
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.registry import USE
 from neuroevo.tracking.messages import one_line
@@ -40,7 +45,7 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
     parser = _Parser(prog="neuroevo", add_help=False)
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
-    parser.add_argument("-cd", "--config-dir")
+    add_config_flag(parser)
     add_plugin_flag(parser)
     parser.add_argument("overrides", nargs="*")
     flags = parser.parse_intermixed_args(overrides)
@@ -57,22 +62,27 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
             f"{each.input_line} names several values. Add -m to sweep over them, or write a list "
             "as [a,b] and text with a comma in quotes.",
         )
-    plugins = load_plugins(flags.plugin)
+    plugins, recipes = load_plugins(flags.plugin), load_config_folders(flags.config_dir)
     # It sorts by time, and commands that start together still differ.
     sweep = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{secrets.token_hex(2)}"
-    with hydra_session(sweep, flags.config_dir) as hydra:
+    with hydra_session(sweep, recipes) as hydra:
+        if flags.cfg == "job":
+            print(
+                as_built(hydra.compose_config(ROOT, _lines(parsed), RunMode.RUN), problem), end=""
+            )
+            return 0
         if flags.cfg:
             hydra.show_cfg(ROOT, _lines(parsed), flags.cfg, None)
             return 0
         master = _sweep_config(hydra, parsed, flags.multirun)
         if master is not None:
             folder = Path(master.hydra.sweep.dir).absolute()
-            command = Command(sweep, folder, True, plugins, problem)
+            command = Command(sweep, folder, True, plugins, recipes, problem)
             jobs = _lines([each for each in parsed if not each.is_hydra_override()])
             return sweeps.launch(hydra, master, command, jobs)
         config = hydra.compose_config(ROOT, _lines(parsed), RunMode.RUN)
         folder = Path(config.hydra.run.dir).absolute()
-        command = Command(sweep, folder, Options.of(config).repeats > 1, plugins, problem)
+        command = Command(sweep, folder, Options.of(config).repeats > 1, plugins, recipes, problem)
         if command.is_sweep:
             return sweeps.conduct(command, lambda: _run_here(hydra, config, command))
         _run_here(hydra, config, command)

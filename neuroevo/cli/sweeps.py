@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -25,6 +26,9 @@ from neuroevo.tracking.messages import INTERRUPTED, one_line, say, warn
 from neuroevo.tracking.run_files import shown
 from neuroevo.tracking.stopping import on_stop_signals
 from neuroevo.tracking.summary import printable
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _RESUME = "Repeat the command with resume=true to"
 _MOST_LISTED = 20
@@ -83,18 +87,25 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
         cause = one_line(error)[:300]
         raise NeuroevoError(f"The sweep broke off. {cause} {_RESUME} continue.") from error
     try:
-        from neuroevo.tracking.report import short_report
-
-        with store.store_errors(command.uri):
-            report = short_report(client, command.sweep)
-        say(f"\n{report}")
-    except NeuroevoError:
+        finished = f"tags.sweep = '{command.sweep}' and attributes.status = 'FINISHED'"
+        if failures and not any(store.find_runs(client, finished)):
+            require(len({each.reason for each in failures}) > 1, failures[0].reason)
+        else:
+            _print_report(client, command)
+    except store.StoreError:
         if not failures:  # which say more than the missing report would
             raise
-    say(f"To browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")
     if failures:
         warn(_listed(failures))
     return 1 if failures else 0
+
+
+def _print_report(client: MlflowClient, command: Command) -> None:
+    from neuroevo.tracking.report import short_report
+
+    with store.store_errors(command.uri):
+        report = short_report(client, command.sweep)
+    say(f"\n{report}\nTo browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")
 
 
 def _cores_of_a_job(launcher: DictConfig) -> int | None:

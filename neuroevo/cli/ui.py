@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 
 from neuroevo.errors import NeuroevoError, require
@@ -17,6 +19,12 @@ from neuroevo.tracking.stopping import on_stop_signals
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 5000
+# MLflow's table of runs shows no tag or metric until it is asked to. A saved view asks.
+_VIEW = "neuroevo"
+_COLUMNS = {
+    "tags": ("algorithm", "problem", "seed"),
+    "metrics": ("best_value", "test_rmse", "test_free_run_rmse", "train_rmse", "n_parameters"),
+}
 
 
 def main(arguments: list[str]) -> int:
@@ -29,7 +37,14 @@ def main(arguments: list[str]) -> int:
     port = None if served else _free_port(wanted)
     client = store.open_client(uri)
     recovery.close_dead_runs(client)
-    page = f"/#/experiments/{store.experiment_id(client)}/runs?workflowType=machine_learning"
+    experiment = store.experiment_id(client)
+    columns = [f"{kind}.`{name}`" for kind, names in _COLUMNS.items() for name in names]
+    with store.store_errors(uri):
+        view = json.dumps({"selectedColumns": columns})
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{_VIEW}", view)
+    page = (
+        f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={_VIEW}"
+    )
     if port is None:
         say(f"Your server shows the runs at {store.without_password(uri).rstrip('/')}{page}")
         return 0
@@ -50,10 +65,17 @@ def _free_port(wanted: int | None) -> int:
 def _serve(uri: str, port: int, page: str) -> int:
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--log-level error"]
-    # In the environment, a database's password does not show in the list of processes.
-    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": uri,  # as a flag, its password would show among the processes
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    }
     say("Starting MLflow...")
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+    # A healthy server prints banners and tracebacks, so its output is shown only if it ends.
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
+    ):
         try:
             with on_stop_signals(signal.default_int_handler):
                 while server.poll() is None and not _answers(port):
@@ -64,7 +86,9 @@ def _serve(uri: str, port: int, page: str) -> int:
         except KeyboardInterrupt:
             server.terminate()
             return 0
-    raise NeuroevoError(f"MLflow's server ended with status {server.returncode}. See its output.")
+        log.seek(0)
+        last = store.without_password(log.read().strip().rpartition("\n")[2])
+    raise NeuroevoError(f"MLflow's server ended with status {server.returncode}: {last}")
 
 
 def _answers(port: int) -> bool:

@@ -6,7 +6,6 @@ import csv
 import io
 import json
 import math
-import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -73,9 +72,10 @@ def add_figures_and_package(folder: Path, dataset: Dataset | None) -> list[Path]
     return made
 
 
-def shown(path: Path) -> str:
-    """A path as a user would type it."""
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+def shown(path: Path, directory: Path | None = None) -> str:
+    """A path as a user would type it in that directory, by default the working one."""
+    directory = directory or Path.cwd()
+    return str(path.relative_to(directory) if path.is_relative_to(directory) else path)
 
 
 def _remove_earlier_run(folder: Path, keep_model: bool) -> None:

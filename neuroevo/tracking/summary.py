@@ -19,14 +19,14 @@ def headline(result: Mapping[str, Any]) -> str:
     tested = "test_rmse" in result
     keys = ("test_rmse", "test_free_run_rmse") if tested else ("train_rmse", "best_value")
     errors = [f"{key} {result[key]:.4g}" for key in keys if key in result]
-    return ", ".join([*errors, f"{result['seconds']:.2f} s"])
+    return ", ".join([*errors, _duration(result["seconds"])])
 
 
 def summary(result: Mapping[str, Any]) -> str:
     """Notes, size, cost and errors, and whether the model beats the simplest ones."""
     lines = [
         *result["notes"],
-        f"Search: {result['evaluations']:,} evaluations in {result['seconds']:.2f} s "
+        f"Search: {result['evaluations']:,} evaluations in {_duration(result['seconds'])} "
         f"(stop reason: {result['stop_reason']})",
     ]
     if "best_value" in result:
@@ -41,6 +41,10 @@ def summary(result: Mapping[str, Any]) -> str:
 def printable(text: str) -> str:
     """A name from a file must not move the terminal's cursor."""
     return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.{3 if seconds < 1 else 1}f} s"
 
 
 def _about_model(result: Mapping[str, Any]) -> list[str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from neuroevo import discovery, registry
+from neuroevo import discovery, recipe_files, registry
 from neuroevo.cli import main
 
 
@@ -20,6 +20,7 @@ def forget_plugin_files():
         sys.modules.pop(module, None)
         discovery._attempted.remove(module)
     discovery._broken.clear()
+    recipe_files.use_folders([])
 
 
 @pytest.fixture

@@ -33,6 +33,21 @@ class Cauchy(Mutation):
         return offspring.with_weights(offspring.weights + self.scale * noise)
 '''
 
+CAUCHY_DE = """# @package _global_
+# DE with heavy-tailed noise.
+defaults: [de, _self_, {override /mutation: cauchy}]
+algorithm: {name: cauchy_de}
+"""
+
+
+def write_own_algorithm():
+    """An operator and a recipe that uses it. Returns the flags that bring them in."""
+    Path("cauchy.py").write_text(CAUCHY)
+    Path("mine/algorithm").mkdir(parents=True)
+    Path("mine/algorithm/cauchy_de.yaml").write_text(CAUCHY_DE)
+    return "--plugin cauchy.py --config-dir mine"
+
+
 # Notes each generation, and at generation 10 runs `trouble.py` if the test has written one.
 TROUBLED = """
 from dataclasses import dataclass, field

@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 from tests.cli.support import (
-    CAUCHY,
     NEUROEVO,
     QUICK,
     TROUBLED,
@@ -25,9 +24,10 @@ from tests.cli.support import (
     runs,
     started,
     wait_until,
+    write_own_algorithm,
 )
 
-SWEEP = f"--plugin cauchy.py -m {QUICK} mutation=de_rand_1,cauchy repeats=2"
+SWEEP = "-m algorithm=de,cauchy_de budget.generations=5 repeats=2"
 TWO_WORKERS = "-m hydra/launcher=joblib hydra.launcher.n_jobs=2"
 # Each worker says who it is and how many threads it may use, then waits to be stopped.
 WAIT = """
@@ -101,10 +101,10 @@ def test_eight_commands_at_once_on_a_new_store(tmp_path):
 @pytest.mark.slow
 def test_submitit_equals_serial(command):
     pytest.importorskip("submitit")
-    Path("cauchy.py").write_text(CAUCHY)
-    assert command(f"{SWEEP} hydra/launcher=submitit_local").status == 0
+    sweep = f"{write_own_algorithm()} {SWEEP}"
+    assert command(f"{sweep} hydra/launcher=submitit_local").status == 0
     assert len(list(Path().glob("multirun/*/.submitit/*/*_result.pkl"))) == 2
-    command(SWEEP)
+    command(sweep)
     assert len(runs()) == 8 and models(runs()[:4]) == models(runs()[4:])
 
 
@@ -128,7 +128,7 @@ def test_ray_on_two_nodes_equals_serial(command, workspace):
     isolated = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
         pytest.skip("needs a private network namespace (unshare -n and ip)")
-    Path("cauchy.py").write_text(CAUCHY)
+    sweep = f"{write_own_algorithm()} {SWEEP}"
     Path("server").mkdir()
     shutil.copy("mlflow.db", "server")
     with tempfile.TemporaryDirectory() as home:  # short, as Ray's sockets lie in it
@@ -141,12 +141,12 @@ def test_ray_on_two_nodes_equals_serial(command, workspace):
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
-        script = [sys.executable, "-m", "tests.cli.ray_cluster", *shlex.split(SWEEP)]
+        script = [sys.executable, "-m", "tests.cli.ray_cluster", *shlex.split(sweep)]
         with started([*isolated, *script], env=environment) as cluster:
             assert cluster.wait(timeout=600) == 0
     on_ray = runs(f"sqlite:///{workspace}/server/mlflow.db")
     assert [run.info.status for run in on_ray] == ["FINISHED"] * 4
     assert len(list(Path("server").rglob("model.json"))) == 4
     assert len(list(Path().glob("node-*"))) == 2
-    command(SWEEP)
+    command(sweep)
     assert models(on_ray) == models(runs())

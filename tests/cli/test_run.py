@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import neuroevo
 from neuroevo import registry
@@ -88,6 +89,10 @@ def test_a_function_has_a_point_and_no_model(command):
         ("algorithm=de algorithm.population=2", ["at least 4", "algorithm.population"]),
         ("algorithm.settings.binomal.rate=1", ["'binomal'", "binomial"]),
         ("budget.generation=3", ["'generation'", "generations"]),
+        ("population=30", ["algorithm.population"]),
+        ("+generations=30", ["budget.generations"]),
+        ("+repeat=30", ["'repeat'", "repeats"]),
+        ("+algorithm.size=30", ["'size'", "population"]),
         ("budget=3", ["budget is a section"]),
         ("problem.train=a.csv", ["problem=narx"]),
         ("problem=regression problem.train=a.csv problem.outputs=[y]", ["a.csv", "not exist"]),
@@ -205,6 +210,16 @@ def test_a_full_disk_loses_no_fit(command, monkeypatch, workspace, room_elsewher
     else:
         (model := workspace / "copied.json").write_text(out.splitlines()[0])
     assert neuroevo.load(model).n_nodes == 10
+
+
+def test_cfg_shows_the_settings_that_the_run_then_has(command):
+    line = f"{QUICK} crossover.rate=0.9"
+    shown = yaml.safe_load(command(f"{line} --cfg job").out)
+    assert not runs() and (shown["mutation"]["factor"], shown["crossover"]["rate"]) == (0.6, 0.9)
+    assert "Files: outputs/" in command(f"{line} hydra.job.chdir=true").out
+    config = json.loads((folder_of(runs()[0]) / "config.json").read_text())
+    assert shown.keys() - config.keys() == {"seed", "repeats", "resume", "threads", "figures"}
+    assert all(config[key] == shown[key] for key in shown.keys() & config.keys())
 
 
 def test_threads_limits_the_run(command):

@@ -6,7 +6,15 @@ import pytest
 
 from neuroevo import recipe_files
 from neuroevo.tracking import store
-from tests.cli.support import QUICK, TROUBLED, folder_of, models, runs, write_table
+from tests.cli.support import (
+    QUICK,
+    TROUBLED,
+    folder_of,
+    models,
+    runs,
+    write_own_algorithm,
+    write_table,
+)
 
 
 def test_a_sweep_groups_its_runs_and_equals_single_runs(command):
@@ -36,6 +44,12 @@ def test_failures_stop_no_other_run_and_are_listed(command):
     assert all(run.data.tags["failure"] in err for run in runs()[:6])
 
 
+def test_a_sweep_that_fails_for_one_reason_ends_with_that_reason(command):
+    status, out, err = command("-m algorithm=de,pso network.nodes=0 repeats=2")
+    assert (status, out) == (1, "")
+    assert err.splitlines()[-1] == "error: network: nodes must be at least 1, not 0."
+
+
 @pytest.mark.parametrize("experiment", recipe_files.options("experiment"))
 def test_an_experiment_runs_its_sweep_even_without_the_flag(command, experiment):
     assert command(f"experiment={experiment} repeats=1 budget.generations=1").status == 0
@@ -49,6 +63,16 @@ def test_an_experiment_of_ones_own(command):
     )
     command(f"--config-dir mine experiment=sizes {QUICK}")
     assert [run.data.metrics["n_nodes"] for run in runs()] == [2, 3]
+
+
+def test_a_recipe_of_ones_own_is_listed_and_swept_beside_the_others(command):
+    flags = write_own_algorithm()
+    assert "DE with heavy-tailed noise." in command(f"{flags} list algorithm").out
+    assert command(f"{flags} -m algorithm=cauchy_de,pso budget.generations=2").status == 0
+    assert [(run.data.tags["algorithm"], run.data.params["mutation.use"]) for run in runs()] == [
+        ("cauchy_de", "cauchy"),
+        ("pso", "pso"),
+    ]
 
 
 def test_figures_are_added_later_unless_the_data_changed(command):
