@@ -66,12 +66,17 @@ def test_a_table_is_fitted_saved_and_loaded_with_its_names(tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
     assert fitted.score(frame, y) > 0.99
     assert fitted.n_evaluations_ > 0
-    sizes = [each.model.n_parameters for each in fitted.models_by_size_]
-    assert sizes and sizes == sorted(sizes)
     fitted.save("model.json")
     model = load("model.json")
     assert (model.input_names, model.output_names) == (("N", "flow (m3/s)"), ("gamma",))
     np.testing.assert_array_equal(model.predict(frame), fitted.predict(frame))
+
+
+@pytest.mark.parametrize("algorithm", ["self_evolving"])
+def test_smaller_models_are_on_offer(algorithm):
+    fitted = NetworkRegressor(algorithm, generations=8, random_state=0).fit(*table())
+    sizes = [each.model.n_parameters for each in fitted.models_by_size_]
+    assert len(sizes) > 1 and sizes == sorted(sizes)
 
 
 def test_a_frame_and_an_array_give_the_same_model():
@@ -132,6 +137,24 @@ def test_a_constant_column_an_offset_and_tiny_units_do_not_change_the_quality():
     assert error(lambda X: np.column_stack([X, np.full(len(X), 7.0)])) < 1.5 * usual
     assert error(lambda X: X + 1e6, offset=1e6) < 1.5 * usual
     assert error(lambda X: X * 1e-9, scale=1e-9) < 1.5 * usual
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e6), (1e-9, 0)])
+def test_a_constant_input_an_offset_and_tiny_units_do_not_change_a_free_run(scale, offset):
+    (u, y), (new_u, new_y) = series(), series(seed=1)
+    y = y + np.random.default_rng(0).normal(0, 0.02, len(y))
+
+    def error(inputs, units):
+        fitted = NarxRegressor(max_lag=3, generations=4, random_state=0).fit(inputs(u), units(y))
+        return np.std(fitted.simulate(inputs(new_u), units(new_y[:3])) - units(new_y))
+
+    def units(values):
+        return values * scale + offset
+
+    def with_constant(u):
+        return np.column_stack([units(u), np.full(len(u), 7.0)])
+
+    assert error(with_constant, units) / scale < 1.5 * error(np.asarray, np.asarray) < 0.1
 
 
 def test_fits_in_threads_equal_those_made_alone_and_spare_the_global_generator():

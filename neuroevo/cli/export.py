@@ -1,10 +1,10 @@
 """`neuroevo export`: write a model as equations, source code or ONNX."""
 
-import argparse
 import sys
 from pathlib import Path
 
 from neuroevo.cli.model_argument import add_model_argument, model_path
+from neuroevo.cli.parser import Parser
 from neuroevo.errors import require
 from neuroevo.files import refuse_overwriting, write_atomically
 from neuroevo.network.export import FORMATS, export
@@ -23,7 +23,7 @@ _BY_SUFFIX = {
 
 def main(arguments: list[str]) -> int:
     """Run the subcommand."""
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "neuroevo export", description="Write a model in a form that needs no neuroevo."
     )
     add_model_argument(parser)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from neuroevo.cli.file_flags import add_file_flags, file_settings
+from neuroevo.cli.parser import Parser
 from neuroevo.errors import require
 
 _DYNAMIC_ONLY = ("time", "sample_time", "warmup", "max_lag")
@@ -27,6 +28,13 @@ def parse(arguments: list[str]) -> tuple[dict[str, object], list[str]]:
     overrides = [word for word in flags.words if "=" in word and not Path(word).is_file()]
     files = [word for word in flags.words if word not in overrides]
     require(files, f"The file {flags.words[0]} does not exist. Check its path.")
+    for word in files[1:]:
+        require(
+            Path(word).expanduser().exists(),
+            f"The file {word} does not exist. Check its path; if it is a column, repeat the flag "
+            "for each, as in --input a --input b.",
+        )
+    overrides += ["-m"] * flags.multirun + [f"--plugin={file}" for file in flags.plugin]
     given = {name: getattr(flags, name) for name in _SETTINGS if getattr(flags, name) is not None}
     require(
         not flags.dynamic or "inputs" in given,
@@ -42,12 +50,12 @@ def parse(arguments: list[str]) -> tuple[dict[str, object], list[str]]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="neuroevo fit",
         usage="%(prog)s FILE --output NAME [--input NAME] [--dynamic] [--test FILE] [OVERRIDE ...]",
         description="Fit a model to your own file. Give a column by its name or by its number "
         "from 0, and repeat a flag to give several.",
-        epilog="Other settings are overrides, such as problem.folds=5, problem.steps_ahead=10, "
+        epilog="Other settings are overrides, such as problem.holdout=0, problem.steps_ahead=10, "
         "problem.input_lags=[1,2], budget.seconds=30 or algorithm=debp.",
     )
     add = parser.add_argument
@@ -71,5 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sample-time", type=float, metavar="STEP", help="for the exports, if there is no --time")
     add("--warmup", type=int, metavar="N", help="the measured outputs that start a free run")
     add("--max-lag", type=int, metavar="N", help="the longest lag to search")
+    add("-m", "--multirun", action="store_true", help="sweep, as in algorithm=de,pso")
+    add("--plugin", action="append", default=[], metavar="FILE", help="your own operators")
     add_file_flags(parser)
     return parser

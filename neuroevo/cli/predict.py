@@ -16,6 +16,7 @@ import numpy as np
 from neuroevo.arrays import Bools, Floats
 from neuroevo.cli.file_flags import add_file_flags, file_options
 from neuroevo.cli.model_argument import add_model_argument, model_path
+from neuroevo.cli.parser import Parser
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.files import refuse_overwriting, replacing
 from neuroevo.limits import MAX_ROWS
@@ -74,7 +75,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "neuroevo predict", description="Write a CSV of predictions, one row for each row of FILE."
     )
     add_model_argument(parser)

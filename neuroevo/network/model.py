@@ -70,7 +70,7 @@ class Model:
     def pruned(self) -> Model:
         """The same model without the units that are off and the regressors that none reads."""
         on, connections = self.layout.switches(self.mask)
-        used = connections[on].any(axis=0)
+        used = np.asarray(connections[on].any(axis=0))
         activations = tuple(np.array(self.layout.activations, dtype=object)[on])
         layout = Layout(int(used.sum()), self.layout.n_outputs, activations)
         weights, mask = np.zeros(layout.n_weights), np.ones(layout.n_switches, dtype=np.bool_)
@@ -111,7 +111,7 @@ class Model:
             window = slice(max(0, first - back), first + size)
             ahead = self._ahead(inputs[window], measured[window], steps)
             predicted[first : first + size] = ahead[first - window.start :]
-        return predicted[:, 0] if predicted.shape[1] == 1 else predicted
+        return predicted[:, 0] if len(self.output_names) == 1 else predicted
 
     def simulate(self, inputs: Any, first_outputs: Any) -> Floats:
         """Run free: one row for each row of inputs, of which the first repeat `first_outputs`.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class Record:
     @property
     def complete(self) -> Bools:
         """For each row, whether it has all its values."""
-        gaps: Bools = np.isnan(self.inputs).any(axis=1) | np.isnan(self.outputs).any(axis=1)
-        return ~gaps
+        gaps = np.isnan(self.inputs).any(axis=1) | np.isnan(self.outputs).any(axis=1)
+        return ~np.asarray(gaps)
 
     def rows(self, which: slice | np.ndarray) -> Record:
         """Some of the rows."""
@@ -61,7 +61,8 @@ class Dynamics:
         check_range("max_lag", self.max_lag, 1, MAX_LAG)
         check_range("warmup", self.warmup, 1)
         check_range("steps_ahead", self.steps_ahead, 1)
-        require(self.sample_time is None or self.sample_time > 0, "sample_time must be positive.")
+        is_valid = self.sample_time is None or 0 < self.sample_time < np.inf
+        require(is_valid, f"sample_time must be a positive number, not {self.sample_time}.")
         longest = self.longest_fixed_lag
         require(
             self.warmup is None or longest <= self.warmup,
@@ -76,7 +77,7 @@ class Dynamics:
         return max(lags + [term.lag for term in self.fixed_terms], default=0)
 
 
-def signal_lags(given: object, count: int, setting: str, lowest: int) -> SignalLags:
+def signal_lags(given: Any, count: int, setting: str, lowest: int) -> SignalLags:
     """Read a lag setting for `count` signals, whose lags start at `lowest` or later.
 
     None leaves all open, 3 means lags 1 to 3, [1, 4] those lags for every signal, and

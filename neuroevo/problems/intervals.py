@@ -83,7 +83,7 @@ def answers(
     if steps is None:
         return model.simulate_across_gaps(record.inputs, record.outputs, warmup)
     predicted = model.predict(record.inputs, record.outputs, steps).reshape(record.outputs.shape)
-    return predicted, ~np.isnan(predicted).any(axis=1)
+    return predicted, ~np.asarray(np.isnan(predicted).any(axis=1))
 
 
 def refuse_training_rows(model: Model, record: Record) -> None:
@@ -105,9 +105,10 @@ def save_held_out_errors(folder: Path, model: Model, dataset: Dataset) -> None:
         return
     dynamics = dataset.dynamics
     horizons = dict.fromkeys([1, dynamics.steps_ahead or 1, None] if dynamics else [1])
+    warmup = dynamics.warmup if dynamics else None
     tables = {}
     for steps in horizons:
-        held = HeldOutErrors.measure(model, dataset.test, steps, dynamics and dynamics.warmup)
+        held = HeldOutErrors.measure(model, dataset.test, steps, warmup)
         rows = np.where(np.isfinite(held.errors), held.errors, np.array(None))
         tables[_key(steps)] = {"ranks": held.ranks.tolist(), "absolute_errors": rows.tolist()}
     document = {"model_sha256": model.fingerprint(), **tables}

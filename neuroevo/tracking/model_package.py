@@ -80,5 +80,5 @@ def _signature(model: Model) -> ModelSignature:
     return ModelSignature(
         Schema(list(takes)) if takes else None,
         Schema(list(gives)),
-        ParamSchema(options) if model.dynamic else None,
+        ParamSchema(options) if model.dynamic else None,  # type: ignore[arg-type]
     )

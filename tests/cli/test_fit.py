@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from neuroevo import load
+from tests.cli import support
 
 QUICK = "algorithm=lm network.nodes=2 budget.generations=20 figures=false"
 
@@ -45,10 +46,20 @@ def test_flags_and_overrides_give_the_same_model(frame, command):
     assert Path("one/model.json").read_text() == Path("other/model.json").read_text()
 
 
+def test_a_file_is_swept_with_a_plugin(frame, command):
+    Path("cauchy.py").write_text(support.CAUCHY)
+    sweep = f"-m {support.QUICK} mutation=de_rand_1,cauchy"
+    assert command(f"--plugin cauchy.py fit 'rig=1 (a).csv' --output yVal {sweep}").status == 0
+    assert [run.info.status for run in support.runs()] == ["FINISHED"] * 2
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--dynamic", "or --no-input"),
+        ("--warmup many", "See neuroevo fit --help"),
+        ("--input uVal speed", "repeat the flag"),
+        ("--dynamic --no-input --sample-time inf", "positive number"),
         ("--warmup 5", "Add --dynamic"),
         ("--input speed", "no column 'speed'. Choose from 'flow (m3/s)'"),
         ("--decimal point", "row 2"),

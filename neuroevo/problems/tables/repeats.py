@@ -84,8 +84,8 @@ def _windows(outputs: Floats, window: int) -> tuple[Ints, Bools]:
 
     def in_window(flags: Bools) -> Ints:
         totals = np.append(0, np.cumsum(flags))
-        return totals[window : window + count] - totals[:count]
+        return np.asarray(totals[window : window + count] - totals[:count])
 
-    gapless = in_window(np.isnan(outputs).any(axis=1)) == 0
+    gapless = in_window(np.asarray(np.isnan(outputs).any(axis=1))) == 0
     moves = in_window(np.append(False, rows[1:] != rows[:-1]))
     return hashes[gapless], moves[gapless] >= window / 4

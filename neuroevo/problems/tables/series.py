@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.problems.dataset import Record
@@ -31,7 +32,7 @@ class SeriesReader:
         if (unlabelled := labels == "").any():
             place = part.table.where(int(unlabelled.argmax()), part.table.position(self.group))
             raise NeuroevoError(f"{place} is empty. Give every row its group.")
-        rows = part.table.frame.groupby(labels, sort=False).indices
+        rows: dict[Any, Any] = part.table.frame.groupby(labels, sort=False).indices
         return [
             replace(part, table=part.table.rows(rows[label]), name=f"{part.name}:{label}")
             for label in dict.fromkeys(labels)
