@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,39 +25,24 @@ from neuroevo.problems.training_data import TrainingData
 from neuroevo.threads import use_threads
 
 
+@dataclass(repr=False, eq=False)
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """What the two estimators share."""
+    """What the two estimators share. The fields become the parameters that scikit-learn sees."""
 
-    def __init__(
-        self,
-        algorithm: str = "auto",
-        *,
-        nodes: int | None = None,
-        activations: Sequence[str] | None = None,
-        population: int | None = None,
-        generations: int | None = None,
-        evaluations: int | None = None,
-        seconds: float | None = None,
-        target: float | None = None,
-        operators: Mapping[str, str] | None = None,
-        settings: Mapping[str, Mapping[str, Any]] | None = None,
-        bound: float | None = None,
-        threads: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.algorithm = algorithm
-        self.nodes = nodes
-        self.activations = activations
-        self.population = population
-        self.generations = generations
-        self.evaluations = evaluations
-        self.seconds = seconds
-        self.target = target
-        self.operators = operators
-        self.settings = settings
-        self.bound = bound
-        self.threads = threads
-        self.random_state = random_state
+    algorithm: str = "auto"
+    _: KW_ONLY
+    nodes: int | None = None
+    activations: Sequence[str] | None = None
+    population: int | None = None
+    generations: int | None = None
+    evaluations: int | None = None
+    seconds: float | None = None
+    target: float | None = None
+    operators: Mapping[str, str] | None = None
+    settings: Mapping[str, Mapping[str, Any]] | None = None
+    bound: float | None = None
+    threads: int | None = None
+    random_state: Any = None
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, for `neuroevo.load`, `neuroevo predict` and `export`."""
@@ -141,6 +127,7 @@ class NetworkRegressor(_Regressor):
         return model.predict(validate_data(self, X, dtype=np.float64, reset=False))
 
 
+@dataclass(repr=False, eq=False)
 class NarxRegressor(_Regressor):
     """A dynamic model: y(k) = f(past inputs, past outputs). Rows are evenly spaced samples.
 
@@ -157,50 +144,13 @@ class NarxRegressor(_Regressor):
     sample_time : carried into the saved model and its exports
     """
 
-    def __init__(
-        self,
-        algorithm: str = "auto",
-        *,
-        max_lag: int | None = None,
-        input_lags: Any = None,
-        output_lags: Any = None,
-        error: str | None = None,
-        horizon: int | None = None,
-        sample_time: float | None = None,
-        nodes: int | None = None,
-        activations: Sequence[str] | None = None,
-        population: int | None = None,
-        generations: int | None = None,
-        evaluations: int | None = None,
-        seconds: float | None = None,
-        target: float | None = None,
-        operators: Mapping[str, str] | None = None,
-        settings: Mapping[str, Mapping[str, Any]] | None = None,
-        bound: float | None = None,
-        threads: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            algorithm,
-            nodes=nodes,
-            activations=activations,
-            population=population,
-            generations=generations,
-            evaluations=evaluations,
-            seconds=seconds,
-            target=target,
-            operators=operators,
-            settings=settings,
-            bound=bound,
-            threads=threads,
-            random_state=random_state,
-        )
-        self.max_lag = max_lag
-        self.input_lags = input_lags
-        self.output_lags = output_lags
-        self.error = error
-        self.horizon = horizon
-        self.sample_time = sample_time
+    _: KW_ONLY
+    max_lag: int | None = None
+    input_lags: Any = None
+    output_lags: Any = None
+    error: str | None = None
+    horizon: int | None = None
+    sample_time: float | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """The first record gives the names, by which DataFrames among the others are matched."""
