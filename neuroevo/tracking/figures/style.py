@@ -91,7 +91,9 @@ def title(axes: Axes, text: str) -> None:
 
 def choose_scale(axes: Axes, which: Literal["x", "y"]) -> None:
     """Make an axis logarithmic if what is drawn spans decades, zero and below included."""
-    columns = [np.asarray(line.get_xydata())[:, "xy".index(which)] for line in axes.lines]
+    bands = [path.vertices for each in axes.collections for path in each.get_paths()]
+    drawn = [*(line.get_xydata() for line in axes.lines), *bands]
+    columns = [np.asarray(points)[:, "xy".index(which)] for points in drawn]
     values = np.concatenate([np.empty(0), *columns])
     values = values[np.isfinite(values)]
     sizes = np.abs(values[values != 0])
@@ -99,10 +101,12 @@ def choose_scale(axes: Axes, which: Literal["x", "y"]) -> None:
         return
     axis = axes.xaxis if which == "x" else axes.yaxis
     set_scale = axes.set_xscale if which == "x" else axes.set_yscale
+    # Labels that stand side by side need more room than stacked ones.
+    ticks, between = (5, (1, 3)) if which == "x" else (7, (1, 2, 5))
     if values.min() > 0:
         set_scale("log")
         few_decades = sizes.max() / 300 < sizes.min()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,), numticks=7))
+        axis.set_major_locator(LogLocator(subs=between if few_decades else (1,), numticks=ticks))
     else:
         # Linear around zero, up to the smallest value or, if it crosses zero, the lowest.
         linear = max(sizes.min(), -values.min(), sizes.max() * 1e-30)
@@ -110,6 +114,6 @@ def choose_scale(axes: Axes, which: Literal["x", "y"]) -> None:
         if decades < np.log10(_WIDE):
             return
         set_scale("symlog", linthresh=10 ** np.floor(np.log10(linear)), linscale=1 + decades / 8)
-        axis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+        axis.get_major_locator().set_params(numticks=ticks + 1)  # type: ignore[call-arg]
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(NullLocator())

@@ -53,7 +53,7 @@ def fetch_curves(runs: Sequence[TrackedRun], tracking_uri: str) -> dict[str, Cur
 def band(costs: Sequence[Floats], errors: Sequence[Floats]) -> Band:
     """Line up runs by cost. Each keeps its last error, and has none before its first."""
     ends = np.array([cost[-1] for cost in costs])
-    usual = np.quantile(ends, 0.75, method="higher")
+    usual = np.quantile(ends, 0.75, method="lower")
     first, last = min(cost[0] for cost in costs), ends[ends <= _STRAGGLER * usual].max()
     # Dense enough at the start for a logarithmic axis too.
     grid = np.union1d(np.linspace(first, last, _POINTS), np.geomspace(first or 1e-6, last or 1e-6))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from neuroevo.errors import require
 from neuroevo.files import write_atomically
 from neuroevo.tracking.figures.convergence import Curve
 from neuroevo.tracking.report import findings, formats, tables
@@ -15,14 +16,17 @@ from neuroevo.tracking.report.charts import draw_contest, looks_for
 from neuroevo.tracking.report.study import Study
 
 PAGE = "report.html"
+_TITLE = b"<title>neuroevo report</title>"
 _FORMATS = {".md": formats.as_markdown, ".csv": formats.as_csv, ".tex": formats.as_latex}
 
 
 def write_report(study: Study, curves: Mapping[str, Curve], folder: Path) -> Path:
     """Write the page and the tables, and return the page's path."""
     every = tables.all_tables(study)
+    _check_replaceable(folder, [table.name + suffix for table in every for suffix in _FORMATS])
     page = _page(study, {table.name: table for table in every}, curves)
     folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / PAGE, page.encode())  # first, as it marks the folder as a report's
     for table in every:
         for suffix, written in _FORMATS.items():
             path = folder / f"{table.name}{suffix}"
@@ -30,8 +34,20 @@ def write_report(study: Study, curves: Mapping[str, Curve], folder: Path) -> Pat
                 write_atomically(path, written(table).encode())
             else:
                 path.unlink(missing_ok=True)  # or an earlier report's would pass for this one's
-    write_atomically(folder / PAGE, page.encode())
     return folder / PAGE
+
+
+def _check_replaceable(folder: Path, table_files: list[str]) -> None:
+    """A user's own folder may well be called `report` and hold a `summary.tex`."""
+    page = folder / PAGE
+    if page.is_file() and _TITLE in page.read_bytes():
+        return
+    for name in (PAGE, *table_files):
+        require(
+            not (folder / name).exists(),
+            f"{folder / name} is not from an earlier report, and would be lost. Choose another "
+            "folder with -o.",
+        )
 
 
 def _page(study: Study, named: Mapping[str, tables.Table], curves: Mapping[str, Curve]) -> str:

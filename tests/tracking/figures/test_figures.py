@@ -14,6 +14,7 @@ from neuroevo.problems import scoring
 from neuroevo.problems.dataset import Dataset, Record
 from neuroevo.problems.training_data import TrainingData
 from neuroevo.tracking.figures import draw_figures, style
+from neuroevo.tracking.figures.convergence import draw_curve, finish_axes
 from neuroevo.tracking.figures.correlations import correlation, cross_band
 from neuroevo.tracking.figures.diagram import wiring_of
 from neuroevo.tracking.figures.evidence import gather
@@ -202,3 +203,13 @@ def test_pyplot_is_never_loaded(tmp_path):
         "sys.exit('matplotlib.pyplot' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, run_folder(tmp_path, None)], check=True)
+
+
+@pytest.mark.parametrize("lowest", [1e-12, 0.0])
+def test_a_band_that_spans_more_decades_than_its_median_keeps_a_labelled_axis(lowest):
+    axes, median = Figure().add_subplot(), np.array([100.0, 1.0])
+    draw_curve(axes, np.array([1.0, 2.0]), median, spread=(np.array([50.0, lowest]), 2 * median))
+    finish_axes(axes, "evaluations", of_function=True)
+    low, high = axes.get_ylim()
+    assert low <= lowest
+    assert sum(low <= tick <= high for tick in axes.get_yticks()) >= 3

@@ -118,3 +118,12 @@ def test_the_page_shows_in_a_browser(browser):
     widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
     assert len(widths) == 2 and min(widths) > 0
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+@pytest.mark.parametrize("name", ["report.html", "summary.tex", "failures.csv"])
+def test_a_users_own_file_in_the_folder_is_not_lost(name):
+    (folder := Path("report")).mkdir()
+    (folder / name).write_text("mine")
+    with pytest.raises(NeuroevoError, match="would be lost"):
+        main([])
+    assert [(file.name, file.read_text()) for file in folder.iterdir()] == [(name, "mine")]
