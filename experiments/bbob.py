@@ -139,7 +139,7 @@ def main() -> int:
             for own, peer in PAIRS:
                 ratio, won, lost, p = compare(gaps[own], gaps[peer])
                 failed |= p < LEVEL
-                print(f"| {size} | {own} | {peer} | {ratio:.2f} | {won} | {lost} | {p:.2f} |")
+                print(f"| {size} | {own} | {peer} | {ratio:.2g} | {won} | {lost} | {p:.2f} |")
     return int(failed)
 
 
