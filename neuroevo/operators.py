@@ -106,7 +106,7 @@ class TopologyJump(Operator):
     """Changes the switches of units and connections."""
 
     kind = "topology_jump"
-    needs = ("mask",)
+    needs: ClassVar[tuple[str, ...]] = ("mask",)
 
     @abstractmethod
     def jump(self, offspring: Population, search: Search) -> Population:

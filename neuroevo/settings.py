@@ -10,7 +10,7 @@ import numbers
 import sys
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from neuroevo.errors import NeuroevoError, require, unknown_name
@@ -25,10 +25,12 @@ _SCALARS: dict[object, tuple[type, str]] = {
 }
 
 
-@functools.cache
-def setting_types(cls: type) -> dict[str, Any]:
+def _setting_types(cls: type) -> dict[str, Any]:
     """The type of each setting of a dataclass. State (`init=False`) is not a setting."""
     return {field.name: _hint(cls, field) for field in dataclasses.fields(cls) if field.init}
+
+
+setting_types: Callable[[type], dict[str, Any]] = functools.cache(_setting_types)
 
 
 def _hint(cls: type, field: dataclasses.Field[Any]) -> Any:

@@ -144,7 +144,7 @@ class _WatchedSearch(Search):
         )
         _expect(
             operator,
-            (result.weights.dtype, result.mask.dtype) == (np.float64, np.bool_),
+            result.weights.dtype == np.float64 and result.mask.dtype == np.bool_,
             "returned arrays of other types. Use with_weights and with_mask.",
         )
         _expect(operator, np.isfinite(result.weights).all(), "returned NaN or infinite weights.")

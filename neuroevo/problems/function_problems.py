@@ -139,7 +139,7 @@ class Bbob(FunctionProblem):
     def make_function(self) -> Callable[[Floats], Any]:
         import ioh
 
-        problem = ioh.get_problem(
+        problem: Any = ioh.get_problem(
             self.function, self.instance, self.dimensions, ioh.ProblemClass.BBOB
         )
         optimum = problem.optimum.y
