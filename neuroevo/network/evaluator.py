@@ -50,18 +50,20 @@ class Evaluator(ABC, Generic[Part]):
 
     def grams(self, layout: Layout, weights: Floats, mask: Bools, live: Bools) -> list[Floats]:
         """For each individual [J r]'[J r], over its live weights. It needs float64 data."""
-        columns = np.where(live, live.cumsum(axis=1) - 1, -1)
+        columns = live.cumsum(axis=1) * live - 1
 
         def gram(job: tuple[int, Part]) -> Floats:
             row, part = job
             one = slice(row, row + 1)
             return self._gram(layout, weights[one], mask[one], columns[row], part)
 
-        n_live = int(live.sum()) / len(live)
+        n_live = np.count_nonzero(live) / len(live)
         row_seconds = layout.n_outputs * n_live * (n_live + 30) * 1.5e-11 + self.step_seconds
         seconds = len(live) * self.n_rows * row_seconds
         jobs = list(itertools.product(range(len(weights)), self.parts))
         grams, n_parts = parallel_map(gram, jobs, seconds), len(self.parts)
+        if n_parts == 1:
+            return grams
         starts = range(0, len(grams), n_parts)
         with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
             return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from neuroevo.arrays import Bools, Floats, Ints
 from neuroevo.network.evaluator import Evaluator, count_parts, shape_arguments
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.free_run import Steps, Wiring
-from neuroevo.network.kernels.vectors import NARROW, WIDE, aligned_zeros, lanes
+from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, aligned_zeros, lanes
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
 from neuroevo.network.terms import Regressor, lagged
 
 __all__ = ["FreeRunEvaluator", "Steps", "Wiring", "trajectory", "wire"]
+
+# Weights beyond this much no longer stay in the first-level cache.
+_CACHED_BYTES = 32 * 1024
 
 
 def wire(
@@ -42,7 +46,10 @@ def wire(
         columns = lagged(signals, regressors[:n_measured]) @ basis[:n_measured, :n_measured].T
         sources = np.column_stack([np.arange(n_measured), np.zeros(n_measured, dtype=np.int64)])
         mixing = basis[n_measured:, n_measured:]
-    features, tapped = mixing.nonzero()
+    # The latest output comes last in each sum, as all the rest can be added while it is awaited.
+    by_age = np.argsort(-pairs[n_measured:, 1], kind="stable")
+    features, places = mixing[:, by_age].nonzero()
+    tapped = by_age[places]
     taps = pairs[n_measured:][tapped] - [n_inputs, 0]
     return Wiring(
         np.ascontiguousarray(columns, dtype),
@@ -57,6 +64,33 @@ def wire(
     )
 
 
+class _Packing(NamedTuple):
+    """How networks fill the lanes. It affects the rounding, so no thread chooses its own."""
+
+    width: tuple[int, ...]
+    at_once: int  # networks in a vector, each split over as many lanes as that leaves it
+
+
+@functools.lru_cache(256)
+def _packing(layout: Layout, size: int, dtype: np.dtype[Any]) -> _Packing:
+    """The quickest for that many networks, by a rough count of cycles."""
+    counts = Counter(layout.activations).values()
+
+    def cycles(packing: _Packing) -> float:
+        shares = lanes(dtype, packing.width) // packing.at_once
+        units = sum(-(-count // shares) for count in counts)
+        waiting, each = (200, 30 + 3.5 * layout.n_inputs)
+        if packing.width == NARROW:
+            waiting, each = (130, 10 + 1.7 * layout.n_inputs)
+        if units * layout.unit_size * len(packing.width) * REGISTER_BYTES > _CACHED_BYTES:
+            each *= 1.7
+        return -(-size // packing.at_once) * (waiting + 7 * shares.bit_length() + units * each)
+
+    widths = (NARROW, WIDE) if size > 1 else (NARROW,)  # which spares most fits a compilation
+    choices = (_Packing(w, 1 << k) for w in widths for k in range(lanes(dtype, w).bit_length()))
+    return min(choices, key=cycles)
+
+
 def _simulate(
     layout: Layout,
     weights: Floats,
@@ -64,7 +98,7 @@ def _simulate(
     wiring: Wiring,
     steps: Steps,
     totals: Floats,
-    split: bool,
+    packing: _Packing,
     outputs: Floats | None = None,
     tiles: Floats | None = None,
 ) -> None:
@@ -75,26 +109,11 @@ def _simulate(
         *shape_arguments(layout),
         wiring,
         steps,
-        NARROW if split else _width(len(weights), dtype),
-        split,
+        *packing,
         totals,
         np.empty((0, 0)) if outputs is None else outputs,
         np.empty((0, 0, 0), dtype) if tiles is None else tiles,
     )
-
-
-def _width(size: int, dtype: Any) -> tuple[int, ...]:
-    """Wide vectors are faster only while most of their lanes are in use."""
-    return WIDE if size > 2 * lanes(dtype, NARROW) else NARROW
-
-
-def _splits(layout: Layout, size: int, dtype: Any) -> bool:
-    """Whether so few networks are quicker one by one, with their units spread over the lanes."""
-    n_lanes = lanes(dtype, NARROW)
-    if size >= n_lanes:
-        return False
-    units_a_lane = sum(-(-count // n_lanes) for count in Counter(layout.activations).values())
-    return size * (units_a_lane + 1) <= layout.n_units
 
 
 def trajectory(
@@ -102,8 +121,8 @@ def trajectory(
 ) -> Floats:
     """One network's outputs, steps x outputs."""
     outputs = np.empty((len(steps.rows), layout.n_outputs))
-    split = _splits(layout, 1, wiring.measured.dtype)
-    _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), split, outputs)
+    packing = _packing(layout, 1, wiring.measured.dtype)
+    _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), packing, outputs)
     return outputs
 
 
@@ -122,14 +141,12 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self.parts = [Steps(*(each[a:b] for each in steps)) for a, b in itertools.pairwise(cuts)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
-        # Splitting changes the rounding, so it may not depend on a thread's share.
-        split = _splits(layout, len(weights), self.dtype)
+        packing = _packing(layout, len(weights), self.dtype)
 
         def run(layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats) -> None:
-            _simulate(layout, weights, mask, self.wiring, part, totals, split)
+            _simulate(layout, weights, mask, self.wiring, part, totals, packing)
 
-        at_once = 1 if split else lanes(self.dtype, _width(len(weights), self.dtype))
-        return self._summed(run, layout, weights, mask, at_once=at_once)
+        return self._summed(run, layout, weights, mask, at_once=packing.at_once)
 
     def _recorded(
         self, layout: Layout, weights: Floats, mask: Bools, part: Steps
@@ -137,8 +154,8 @@ class FreeRunEvaluator(Evaluator[Steps]):
         """One network's run as tiles, and its sum of squared errors."""
         n_features = layout.n_inputs + len(self.wiring.product_slopes)
         tiles = empty_tiles(len(part.rows), n_features, layout.n_outputs, self.dtype)
-        total, split = np.zeros(1), _splits(layout, 1, self.dtype)
-        _simulate(layout, weights, mask, self.wiring, part, total, split, tiles=tiles)
+        total, packing = np.zeros(1), _packing(layout, 1, self.dtype)
+        _simulate(layout, weights, mask, self.wiring, part, total, packing, tiles=tiles)
         return tiles, float(total[0])
 
     def _gradients(
@@ -156,10 +173,10 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Steps
     ) -> Floats:
         tiles, _ = self._recorded(layout, weights, mask, part)
-        size, n_lanes = int(columns.max()) + 2, tiles.shape[2]
+        size, n_lanes, side = int(columns.max()) + 2, tiles.shape[2], lanes(np.float64, NARROW)
         # Whole vectors, and one register more to keep the steps out of each other's cache set.
-        padded = -(-size // n_lanes) * n_lanes + lanes(np.float64, NARROW)
-        ring = 1 << (n_lanes + self.wiring.longest_lag - 1).bit_length()
+        padded = -(-(size - 1) // n_lanes) * n_lanes + side
+        ring = 1 << (side + self.wiring.longest_lag - 1).bit_length()
         history = aligned_zeros((layout.n_outputs, ring, padded), np.float64)
         network = (weights, mask, *shape_arguments(layout))
 

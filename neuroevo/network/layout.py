@@ -63,11 +63,11 @@ class Layout:
     def n_units(self) -> int:
         return len(self.activations)
 
-    @property
+    @cached_property
     def n_weights(self) -> int:
         return self.n_outputs + self.n_units * self.unit_size
 
-    @property
+    @cached_property
     def n_switches(self) -> int:
         return self.n_units * (1 + self.n_inputs)
 
@@ -104,14 +104,20 @@ class Layout:
 
     def live(self, mask: Bools) -> Bools:
         """Which weights reach an output. Their count is a model's `n_parameters`."""
-        on, connections = self.switches(mask)
+        units, connections, used = self._switches_of_weights
         live = np.ones((*mask.shape[:-1], self.n_weights), dtype=np.bool_)
-        parts = self.split(live)
-        parts.inputs[...] = connections & on[..., None]
-        parts.biases[..., 0] = on & (self.codes != PRODUCT)
-        parts.biases[..., 1] = on & (self.codes == WAVELET)
-        parts.gains[...] = on[..., None]
+        live[..., self.n_outputs :] = mask.take(units, -1) & mask.take(connections, -1) & used
         return live
+
+    @cached_property
+    def _switches_of_weights(self) -> tuple[Ints, Ints, Bools]:
+        """For each weight of a unit: the two switches that it needs, and whether it is used."""
+        units = np.arange(self.n_units).repeat(self.unit_size) * (1 + self.n_inputs)
+        place = np.tile(np.arange(self.unit_size), self.n_units)
+        used = np.ones((self.n_units, self.unit_size), dtype=np.bool_)
+        used[:, self.n_inputs] = self.codes != PRODUCT
+        used[:, self.n_inputs + 1] = self.codes == WAVELET
+        return units, units + (place + 1) * (place < self.n_inputs), used.ravel()
 
     def count_nodes(self, mask: Bools) -> int:
         """The nodes of one network that have a unit switched on."""

@@ -15,7 +15,7 @@ from neuroevo.network.kernels.vectors import NARROW, aligned_zeros, lanes
 from neuroevo.network.layout import Layout
 
 # A Jacobian is formed this many values at a time, which stay in the second-level cache.
-BLOCK_VALUES = 64 * 1024
+BLOCK_VALUES = 32 * 1024
 
 
 def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:

@@ -32,13 +32,12 @@ def kernel(function: Function) -> Function:
     return compiled(function)
 
 
-def inlined(function: Function) -> Function:
-    """Compile a piece of a kernel. It cannot allocate, and so counts no references."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
-
-
-def piece(function: Function) -> Function:
-    """Compile a piece of a kernel that allocates."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+def piece(function: Function, **options: bool) -> Function:
+    """Compile a function that only kernels call."""
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A piece that is pasted into its callers. It cannot allocate, and so counts no references."""
+    return piece(function, forceinline=True, _nrt=False)

@@ -1,7 +1,7 @@
 """Simulation: a network fed with its own outputs.
 
-Time is serial, so the lanes are networks. When there are too few, each is split into a sum of
-smaller networks, one a lane.
+Time is serial, so the lanes are networks. To fill the lanes, or to keep the weights in the
+cache, each may be split into a sum of smaller networks, its shares, which get a lane each.
 """
 
 from __future__ import annotations
@@ -11,23 +11,32 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
-from neuroevo.network.kernels.units import OFF, add_logarithms, apply_mask, forward, unit_start
+from neuroevo.network.kernels.units import (
+    N_CODES,
+    PLAN_HEAD,
+    add_logarithms,
+    forward,
+    masked_networks,
+    unit_start,
+    write_plan,
+)
 from neuroevo.network.kernels.vectors import (
     REGISTER_BYTES,
+    WIDE,
     Array,
     Vector,
     aligned_zeros,
-    lane_sum,
+    item,
+    keep_rolled,
     load,
     spread,
     store,
+    sum_shares,
     zeros,
 )
-from neuroevo.network.layout import ACTIVATIONS
 
 # Errors are summed in the kernel's precision for this many steps, and then in float64.
 _STEPS_A_SUM = 256
-_N_CODES = len(ACTIVATIONS)
 
 
 class Wiring(NamedTuple):
@@ -64,14 +73,19 @@ def history_length(wiring: Wiring) -> int:
 
 @inlined
 def _gather(zero: Vector, wiring: Wiring, row: int, step: int, history: Array, x: Array) -> None:
-    sources, taps, wrap = wiring.sources, wiring.taps, len(history) - 1
+    sources = wiring.sources
     for i in range(len(sources)):
-        store(x, (i,), spread(zero, wiring.signals, (row - sources[i, 1], sources[i, 0])))
+        keep_rolled()
+        place = row - item(sources, (i, 1)), item(sources, (i, 0))
+        store(x, (i,), spread(zero, wiring.signals, place))
+    taps, wrap, tap = wiring.taps, len(history) - 1, 0
     for i in range(len(wiring.first_tap) - 1):
         total = zero
-        for tap in range(wiring.first_tap[i], wiring.first_tap[i + 1]):
-            past = load(zero, history, ((step - taps[tap, 1]) & wrap, taps[tap, 0]))
+        while tap < item(wiring.first_tap, (i + 1,)):
+            keep_rolled()
+            past = load(zero, history, ((step - item(taps, (tap, 1))) & wrap, item(taps, (tap, 0))))
             total += past * spread(zero, wiring.tap_gains, (tap,))
+            tap += 1
         store(x, (len(sources) + i,), total)
     add_logarithms(zero, x, wiring.product_slopes)
 
@@ -79,56 +93,60 @@ def _gather(zero: Vector, wiring: Wiring, row: int, step: int, history: Array, x
 @inlined
 def _record(wiring: Wiring, row: int, step: int, x: Array, tiles: Array) -> None:
     """Keep the first lane's step as a row of data, on which the row kernels then work."""
-    index, lane = divmod(step, tiles.shape[2])
+    n_lanes = len(WIDE) * REGISTER_BYTES // tiles.itemsize
+    tile, lane = tiles[step // n_lanes], step % n_lanes
     for i in range(len(x)):
-        tiles[index, i, lane] = x[i, 0]
+        keep_rolled()
+        tile[i, lane] = x[i, 0]
     for output in range(wiring.measured.shape[1]):
-        tiles[index, len(x) + output, lane] = (
-            wiring.measured[row, output] - wiring.fixed[row, output]
-        )
-    tiles[index, -1, lane] = 1.0
+        keep_rolled()
+        target = item(wiring.measured, (row, output)) - item(wiring.fixed, (row, output))
+        tile[len(x) + output, lane] = target
+    tile[-1, lane] = 1.0
+
+
+@inlined
+def _restart(zero: Vector, wiring: Wiring, row: int, step: int, history: Array) -> None:
+    for lag in range(1, wiring.longest_lag + 1):
+        for output in range(history.shape[1]):
+            past = spread(zero, wiring.measured, (row - lag, output))
+            store(history, ((step - lag) & (len(history) - 1), output), past)
 
 
 @inlined
 def _run_lanes(
     zero: Vector,
     weights: Array,
-    on: Array,
-    n_inputs: int,
+    plan: Array,
     wiring: Wiring,
     steps: Steps,
-    split: bool,
-    x: Array,
-    y: Array,
-    history: Array,
+    at_once: int,
+    scratch: tuple[Array, Array, Array],
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
-    wrap = len(history) - 1
+    x, y, history = scratch
+    n_inputs, wrap = len(x) - len(wiring.product_slopes), len(history) - 1
     for first in range(0, len(steps.rows), _STEPS_A_SUM):
         total = zero
         for step in range(first, min(first + _STEPS_A_SUM, len(steps.rows))):
-            row = steps.rows[step]
-            if steps.restarts[step]:
-                for lag in range(1, wiring.longest_lag + 1):
-                    for output in range(len(y)):
-                        past = spread(zero, wiring.measured, (row - lag, output))
-                        store(history, ((step - lag) & wrap, output), past)
+            row = item(steps.rows, (step,))
+            if item(steps.restarts, (step,)):
+                _restart(zero, wiring, row, step, history)
             _gather(zero, wiring, row, step, history, x)
-            forward(zero, weights, on, n_inputs, x, y, None)
+            value = forward(zero, weights, plan, n_inputs, x, y, None)
             for output in range(len(y)):
-                value = load(zero, y, (output,))
-                if split:
-                    value = (zero + wiring.fixed[row, output]) + lane_sum(value)
-                else:
-                    value += spread(zero, wiring.fixed, (row, output))
+                keep_rolled()
+                if output:
+                    value = load(zero, y, (output,))
+                value = sum_shares(value, at_once) + spread(zero, wiring.fixed, (row, output))
                 store(history, (step & wrap, output), value)
-                if steps.scored[step]:
+                if item(steps.scored, (step,)):
                     miss = value - spread(zero, wiring.measured, (row, output))
                     total += miss * miss
                 if len(trajectory):
-                    trajectory[step, output] = history[step & wrap, output, 0]
+                    trajectory[step, output] = item(history, (step & wrap, output))
             if len(tiles):
                 _record(wiring, row, step, x, tiles)
         store(y, (0,), total)
@@ -137,30 +155,28 @@ def _run_lanes(
 
 
 @inlined
-def _split(
-    weights: Array, on: Array, n_inputs: int, n_outputs: int, shares: Array, codes: Array
-) -> int:
-    """Deal the units of the network in the first lane of `weights` out to the lanes of `shares`.
-
-    Returns how many units the shares have, whose activations it writes to `codes`.
-    """
-    n_units, n_lanes = 0, shares.shape[1]
-    for output in range(n_outputs):
-        shares[output, 0] = weights[output, 0]
-    for code in range(_N_CODES):
-        lane = n_lanes
-        for unit in range(len(on)):
-            if on[unit] != code:
-                continue
-            if lane == n_lanes:
-                codes[n_units] = code
-                n_units, lane = n_units + 1, 0
-            source = unit_start(unit, n_inputs, n_outputs)
+def _deal(
+    weights: Array, plan: Array, n_inputs: int, n_outputs: int, at_once: int, lanes: Array
+) -> None:
+    """Deal the units of `plan` out to the shares in `lanes`, and make it the plan of the shares."""
+    n_shares, n_units = lanes.shape[1] // at_once, 0
+    for row in range(len(weights)):
+        for output in range(n_outputs):
+            lanes[output, row] = weights[row, output]
+    for code in range(N_CODES):
+        first, end = plan[code], plan[code + 1]
+        plan[code] = PLAN_HEAD + n_units
+        for slot in range(first, end):
+            share, source = (slot - first) % n_shares, unit_start(plan[slot], n_inputs, n_outputs)
+            if share == 0:
+                plan[PLAN_HEAD + n_units] = n_units
+                n_units += 1
             target = unit_start(n_units - 1, n_inputs, n_outputs)
-            for i in range(unit_start(unit + 1, n_inputs, n_outputs) - source):
-                shares[target + i, lane] = weights[source + i, 0]
-            lane += 1
-    return n_units
+            for i in range(unit_start(n_units, n_inputs, n_outputs) - target):
+                for row in range(len(weights)):
+                    keep_rolled()
+                    lanes[target + i, share * at_once + row] = item(weights, (row, source + i))
+    plan[N_CODES] = PLAN_HEAD + n_units
 
 
 @kernel
@@ -173,49 +189,30 @@ def simulate(
     wiring: Wiring,
     steps: Steps,
     width: tuple[int, ...],
-    split: bool,
+    at_once: int,
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
-    With `split`, networks run one at a time, each over all lanes. For a single network,
-    `trajectory` (steps x outputs) and `tiles` are filled unless empty.
+    A vector holds `at_once` networks, a power of two. For a single network, `trajectory`
+    (steps x outputs) and `tiles` are filled unless empty.
     """
-    dtype = wiring.measured.dtype
-    n_lanes = len(width) * REGISTER_BYTES // wiring.measured.itemsize
-    x = aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), dtype)
-    y = aligned_zeros((n_outputs, n_lanes), dtype)
-    history = aligned_zeros((history_length(wiring), n_outputs, n_lanes), dtype)
-    at_once = 1 if split else n_lanes
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize
+    scratch = (
+        aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), tiles.dtype),
+        aligned_zeros((n_outputs, n_lanes), tiles.dtype),
+        aligned_zeros((history_length(wiring), n_outputs, n_lanes), tiles.dtype),
+    )
     for first in range(0, len(weights), at_once):
-        last = min(first + at_once, len(weights))
-        masked = aligned_zeros((weights.shape[1], n_lanes), dtype)
-        on = np.full(len(codes), OFF)
-        for row in range(first, last):
-            apply_mask(
-                weights[row], mask[row], codes, n_inputs, n_outputs, masked[:, row - first], on
-            )
-        if split:
-            shares, kinds = aligned_zeros(masked.shape, dtype), np.full(len(codes), OFF)
-            masked, on = shares, kinds[: _split(masked, on, n_inputs, n_outputs, shares, kinds)]
-        zero = zeros(y, width)
-        _run_lanes(
-            zero,
-            masked,
-            on,
-            n_inputs,
-            wiring,
-            steps,
-            split,
-            x,
-            y,
-            history,
-            totals[first:last],
-            trajectory,
-            tiles,
-        )
+        end, plan = min(first + at_once, len(weights)), plans[first]
+        lanes = aligned_zeros((weights.shape[1], n_lanes), tiles.dtype)
+        write_plan(mask, first, end, codes, n_inputs, plan)
+        _deal(masked[first:end], plan, n_inputs, n_outputs, at_once, lanes)
+        zero, own = zeros(lanes, width), totals[first:end]
+        _run_lanes(zero, lanes, plan, wiring, steps, at_once, scratch, own, trajectory, tiles)
     for row in range(len(totals)):
         if np.isnan(totals[row]):
             totals[row] = np.inf

@@ -98,7 +98,7 @@ def tanh(x: Vector) -> Vector:
     evens, odds = by_precision(x, _TANH_SINGLE, _TANH_DOUBLE)
     even, odd = polynomial(r * r, evens), r * polynomial(r * r, odds)
     excess, both = half_power - 0.5, even + odd
-    return (excess * both + odd) / (excess * both + even)
+    return fused(excess, both, odd) / fused(excess, both, even)
 
 
 @inlined

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from neuroevo.network.kernels.compiler import inlined, kernel, piece
+from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.units import (
-    OFF,
+    N_CODES,
+    PLAN_HEAD,
     SLOPE,
     VALUE,
     add_logarithms,
-    apply_mask,
     bias_slopes,
     first_feature,
     forward,
+    masked_networks,
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (
@@ -30,28 +29,18 @@ from neuroevo.network.kernels.vectors import (
     Vector,
     accumulate,
     aligned_zeros,
+    item,
+    keep_rolled,
     lane_sum,
     load,
     spread,
     store,
     zeros,
 )
-from neuroevo.network.layout import BIAS_SLOTS, WAVELET
+from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, WAVELET
 
 # Every network of a population passes over this much data before the next is fetched.
 _BLOCK_BYTES = 24 * 1024
-
-
-@piece
-def masked_networks(
-    weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, dtype: Any
-) -> tuple[Array, Array]:
-    """Each row's weights in the kernel's precision with the mask applied, and its units' codes."""
-    masked = np.zeros(weights.shape, dtype)
-    on = np.full((len(weights), len(codes)), OFF)
-    for row in range(len(weights)):
-        apply_mask(weights[row], mask[row], codes, n_inputs, n_outputs, masked[row], on[row])
-    return masked, on
 
 
 @inlined
@@ -81,12 +70,13 @@ def fill_logarithms(tiles: Array, product_slopes: Array) -> None:
 
 
 @inlined
-def _block_errors(weights: Array, on: Array, n_inputs: int, tiles: Array, y: Array) -> Any:
+def _block_errors(weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array) -> Any:
     zero = total = zeros(tiles, WIDE)
     for index in range(len(tiles)):
         tile = tiles[index]
-        forward(zero, weights, on, n_inputs, tile, y, None)
+        forward(zero, weights, plan, n_inputs, tile, y, None)
         for output in range(len(y)):
+            keep_rolled()
             miss = error(zero, tile, y, output)
             total += miss * miss
     return lane_sum(total)
@@ -103,13 +93,13 @@ def squared_errors(
     totals: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`."""
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     y = aligned_zeros((n_outputs, tiles.shape[2]), tiles.dtype)
     block = max(4, _BLOCK_BYTES // tiles.strides[0])
     for first in range(0, len(tiles), block):
         for row in range(len(weights)):
             totals[row] += _block_errors(
-                masked[row], on[row], n_inputs, tiles[first : first + block], y
+                masked[row], plans[row], n_inputs, tiles[first : first + block], y
             )
 
 
@@ -118,43 +108,78 @@ def outputs(
     weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, tiles: Array, y: Array
 ) -> None:
     """Write one network's outputs to `y` (tiles x outputs x lanes)."""
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    zero = zeros(tiles, WIDE)
     for index in range(len(tiles)):
-        forward(zeros(tiles, WIDE), masked[0], on[0], n_inputs, tiles[index], y[index], None)
+        forward(zero, masked[0], plans[0], n_inputs, tiles[index], y[index], None)
+
+
+@inlined
+def _add_unit_gradient(
+    zero: Vector,
+    weights: Array,
+    code: int,
+    unit: int,
+    n_inputs: int,
+    y: Array,
+    trace: Array,
+    sums: Array,
+) -> None:
+    """Add the terms of a unit's gains and biases, and leave its blame in its `SLOPE` row."""
+    biases = unit_start(unit, n_inputs, len(y)) + n_inputs
+    value, blame = load(zero, trace, (unit, VALUE)), zero
+    for output in range(len(y)):
+        keep_rolled()
+        miss = load(zero, y, (output,))
+        accumulate(sums, (biases + BIAS_SLOTS + output,), miss, value)
+        blame += miss * spread(zero, weights, (biases + BIAS_SLOTS + output,))
+    first_bias, second_bias = bias_slopes(zero, code, trace, unit)
+    accumulate(sums, (biases,), blame, first_bias)
+    if code == WAVELET:
+        accumulate(sums, (biases + 1,), blame, second_bias)
+    store(trace, (unit, SLOPE), blame * load(zero, trace, (unit, SLOPE)))
+
+
+@inlined
+def _add_input_gradients(
+    zero: Vector, plan: Array, n_inputs: int, n_outputs: int, tile: Array, trace: Array, sums: Array
+) -> None:
+    """Two units at a time share the loads of the inputs. An odd one gets a blameless twin."""
+    for logarithms in range(2):
+        first, end = (plan[PRODUCT], plan[N_CODES]) if logarithms else (PLAN_HEAD, plan[PRODUCT])
+        while first < end:
+            a, b = item(plan, (first,)), item(plan, (min(first + 1, end - 1),))
+            at_a, at_b = unit_start(a, n_inputs, n_outputs), unit_start(b, n_inputs, n_outputs)
+            blame_a = load(zero, trace, (a, SLOPE))
+            blame_b = zero if a == b else load(zero, trace, (b, SLOPE))
+            for i in range(n_inputs):
+                keep_rolled()
+                value = load(zero, tile, (logarithms * n_inputs + i,))
+                accumulate(sums, (at_a + i,), blame_a, value)
+                accumulate(sums, (at_b + i,), blame_b, value)
+            first += 2
 
 
 @inlined
 def _add_gradient(
-    weights: Array, on: Array, n_inputs: int, tiles: Array, y: Array, trace: Array, sums: Array
+    weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, trace: Array, sums: Array
 ) -> None:
     """Add half the gradient to `sums` (weights x narrow lanes), and the loss to its last row."""
     zero, n_outputs = zeros(tiles, WIDE), len(y)
     for index in range(len(tiles)):
         tile = tiles[index]
-        forward(zero, weights, on, n_inputs, tile, y, trace)
+        forward(zero, weights, plan, n_inputs, tile, y, trace)
         for output in range(n_outputs):
+            keep_rolled()
             miss = error(zero, tile, y, output)
             store(y, (output,), miss)
             accumulate(sums, (output,), miss, zero + 1.0)
             accumulate(sums, (len(weights),), miss, miss)
-        for unit in range(len(on)):
-            code = on[unit]
-            if code == OFF:
-                continue
-            start, feature = unit_start(unit, n_inputs, n_outputs), first_feature(code, n_inputs)
-            gains = start + n_inputs + BIAS_SLOTS
-            value, blame = load(zero, trace, (unit, VALUE)), zero
-            for output in range(n_outputs):
-                miss = load(zero, y, (output,))
-                accumulate(sums, (gains + output,), miss, value)
-                blame += miss * spread(zero, weights, (gains + output,))
-            first_bias, second_bias = bias_slopes(zero, code, trace, unit)
-            accumulate(sums, (start + n_inputs,), blame, first_bias)
-            if code == WAVELET:
-                accumulate(sums, (start + n_inputs + 1,), blame, second_bias)
-            blame *= load(zero, trace, (unit, SLOPE))
-            for i in range(n_inputs):
-                accumulate(sums, (start + i,), blame, load(zero, tile, (feature + i,)))
+        for code in range(N_CODES):
+            for slot in range(plan[code], plan[code + 1]):
+                unit = item(plan, (slot,))
+                _add_unit_gradient(zero, weights, code, unit, n_inputs, y, trace, sums)
+        _add_input_gradients(zero, plan, n_inputs, n_outputs, tile, trace, sums)
 
 
 @kernel
@@ -168,14 +193,14 @@ def gradients(
     totals: Array,
 ) -> None:
     """Fill `totals` (individuals x weights + 1): the squared errors' gradient, then their sum."""
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_weights, n_lanes = weights.shape[1], tiles.shape[2]
     y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
     trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
     sums = aligned_zeros((n_weights + 1, REGISTER_BYTES // tiles.itemsize), tiles.dtype)
     narrow = zeros(tiles, NARROW)
     for row in range(len(weights)):
-        _add_gradient(masked[row], on[row], n_inputs, tiles, y, trace, sums)
+        _add_gradient(masked[row], plans[row], n_inputs, tiles, y, trace, sums)
         for i in range(n_weights + 1):
             totals[row, i] = lane_sum(load(narrow, sums, (i,))) * (2 if i < n_weights else 1)
             store(sums, (i,), narrow)
@@ -186,7 +211,8 @@ def gradients(
 
 
 @inlined
-def _put(block: Array, column: int, output: int, at: int, vector: Vector) -> None:
+def _put(block: Array, columns: Array, weight: int, output: int, at: int, vector: Vector) -> None:
+    column = item(columns, (weight,))
     if column >= 0:
         store(block, (column, output, at), vector)
 
@@ -194,7 +220,8 @@ def _put(block: Array, column: int, output: int, at: int, vector: Vector) -> Non
 @inlined
 def _tile_jacobian(
     weights: Array,
-    on: Array,
+    plan: Array,
+    codes: Array,
     n_inputs: int,
     columns: Array,
     tile: Array,
@@ -209,28 +236,30 @@ def _tile_jacobian(
     product of `block` with itself gives J'J, J'r and r'r.
     """
     zero, n_outputs = zeros(tile, WIDE), len(y)
-    forward(zero, weights, on, n_inputs, tile, y, trace)
+    forward(zero, weights, plan, n_inputs, tile, y, trace)
     present = row_weights(zero, tile)
     for output in range(n_outputs):
         store(block, (len(block) - 1, output, at), error(zero, tile, y, output))
         for other in range(n_outputs):
-            _put(block, columns[other], output, at, present if other == output else zero)
-        for unit in range(len(on)):
-            code = on[unit]
-            if code == OFF:
-                continue
-            start, feature = unit_start(unit, n_inputs, n_outputs), first_feature(code, n_inputs)
+            keep_rolled()
+            _put(block, columns, other, output, at, present if other == output else zero)
+        for slot in range(PLAN_HEAD, plan[N_CODES]):
+            unit = item(plan, (slot,))
+            code, start = item(codes, (unit,)), unit_start(unit, n_inputs, n_outputs)
+            feature = first_feature(plan, slot, n_inputs)
             gains = start + n_inputs + BIAS_SLOTS
             value = load(zero, trace, (unit, VALUE)) * present
             for other in range(n_outputs):
-                _put(block, columns[gains + other], output, at, value if other == output else zero)
+                keep_rolled()
+                _put(block, columns, gains + other, output, at, value if other == output else zero)
             gain = spread(zero, weights, (gains + output,)) * present
             first_bias, second_bias = bias_slopes(zero, code, trace, unit)
-            _put(block, columns[start + n_inputs], output, at, gain * first_bias)
-            _put(block, columns[start + n_inputs + 1], output, at, gain * second_bias)
+            _put(block, columns, start + n_inputs, output, at, gain * first_bias)
+            _put(block, columns, start + n_inputs + 1, output, at, gain * second_bias)
             gain *= load(zero, trace, (unit, SLOPE))
             for i in range(n_inputs):
-                _put(block, columns[start + i], output, at, gain * load(zero, tile, (feature + i,)))
+                keep_rolled()
+                _put(block, columns, start + i, output, at, gain * load(zero, tile, (feature + i,)))
 
 
 @kernel
@@ -246,9 +275,11 @@ def jacobian(
     traces: Array,
 ) -> None:
     """Fill `block`, as `_tile_jacobian` describes, and each tile's trace, for one network."""
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = tiles.shape[2]
     y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
     for index in range(len(tiles)):
         tile, trace = tiles[index], traces[index]
-        _tile_jacobian(masked[0], on[0], n_inputs, columns, tile, y, trace, block, index * n_lanes)
+        _tile_jacobian(
+            masked[0], plans[0], codes, n_inputs, columns, tile, y, trace, block, index * n_lanes
+        )

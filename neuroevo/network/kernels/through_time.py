@@ -10,13 +10,24 @@ import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.free_run import Steps, Wiring, history_length
-from neuroevo.network.kernels.rows import masked_networks, target_column
-from neuroevo.network.kernels.units import OFF, SLOPE, forward, product_base, unit_start
+from neuroevo.network.kernels.rows import target_column
+from neuroevo.network.kernels.units import (
+    N_CODES,
+    PLAN_HEAD,
+    SLOPE,
+    forward,
+    masked_networks,
+    product_base,
+    unit_start,
+)
 from neuroevo.network.kernels.vectors import (
+    NARROW,
     REGISTER_BYTES,
     WIDE,
     Array,
     aligned_zeros,
+    item,
+    keep_rolled,
     load,
     spread,
     store,
@@ -26,11 +37,14 @@ from neuroevo.network.kernels.vectors import (
 )
 from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, PRODUCT_FLOOR
 
+# The recurrence takes this many steps at a time, so that its history stays in the cache.
+_SIDE = REGISTER_BYTES // 8
+
 
 @inlined
 def _lag_slopes(
     weights: Array,
-    on: Array,
+    plan: Array,
     n_inputs: int,
     wiring: Wiring,
     tile: Array,
@@ -46,16 +60,16 @@ def _lag_slopes(
         for fed_back in range(len(wiring.first_tap) - 1):
             i = len(wiring.sources) + fed_back
             total = zero
-            for unit in range(len(on)):
-                if on[unit] == OFF:
-                    continue
+            for slot in range(PLAN_HEAD, plan[N_CODES]):
+                keep_rolled()
+                unit = item(plan, (slot,))
                 start = unit_start(unit, n_inputs, n_outputs)
-                slope = load(zero, trace, (unit, SLOPE)) * weights[start + i]
-                if on[unit] == PRODUCT:
+                slope = load(zero, trace, (unit, SLOPE)) * item(weights, (start + i,))
+                if slot >= plan[PRODUCT]:
                     stretch = spread(zero, wiring.product_slopes, (i,))
                     base = product_base(load(zero, tile, (i,)), stretch)
                     slope = where(base > PRODUCT_FLOOR, slope * stretch / base, 0.0)
-                total += slope * weights[start + n_inputs + BIAS_SLOTS + output]
+                total += slope * item(weights, (start + n_inputs + BIAS_SLOTS + output,))
             for tap in range(wiring.first_tap[fed_back], wiring.first_tap[fed_back + 1]):
                 place = (output, wiring.taps[tap, 1], wiring.taps[tap, 0])
                 store(slopes, place, load(zero, slopes, place) + total * wiring.tap_gains[tap])
@@ -76,7 +90,7 @@ def retarget(
 
     Going back in time, each step's error takes on the blame for the later errors that it feeds.
     """
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes, longest, wrap = tiles.shape[2], wiring.longest_lag, history_length(wiring) - 1
     y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
     trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
@@ -84,8 +98,8 @@ def retarget(
     owed = np.zeros((wrap + 1, n_outputs))
     for index in range(len(tiles) - 1, -1, -1):
         tile = tiles[index]
-        forward(zeros(tiles, WIDE), masked[0], on[0], n_inputs, tile, y, trace)
-        _lag_slopes(masked[0], on[0], n_inputs, wiring, tile, trace, slopes)
+        forward(zeros(tiles, WIDE), masked[0], plans[0], n_inputs, tile, y, trace)
+        _lag_slopes(masked[0], plans[0], n_inputs, wiring, tile, trace, slopes)
         for lane in range(min(n_lanes, len(steps.rows) - index * n_lanes) - 1, -1, -1):
             step = index * n_lanes + lane
             for output in range(n_outputs):
@@ -108,24 +122,27 @@ def _carry(slopes: Array, lane: int, step: int, age: int, history: Array) -> Non
     zero, wrap, n_outputs = zeros(history, WIDE), history.shape[1] - 1, len(slopes)
     for output in range(n_outputs):
         for i in range(0, history.shape[2] - slopes.shape[3] + 1, slopes.shape[3]):
+            keep_rolled()
             total = load(zero, history, (output, step & wrap, i))
             for other in range(n_outputs):
+                keep_rolled()
                 for lag in range(age, 0, -1):
+                    keep_rolled()
                     past = load(zero, history, (other, (step - lag) & wrap, i))
                     total += past * spread(zero, slopes, (output, lag, other, lane))
             store(history, (output, step & wrap, i), total)
 
 
 @inlined
-def _exchange(block: Array, size: int, at: int, history: Array, back: bool) -> None:
-    """Copy a tile's steps from `block[:size, at:]` to the first rows of `history`, or back."""
-    side = REGISTER_BYTES // 8
-    for i in range(0, size, side):
-        for lane in range(0, len(WIDE) * side, side):
+def _exchange(block: Array, size: int, at: int, history: Array, place: int, back: bool) -> None:
+    """Copy `_SIDE` steps from `block[:size, :, at:]` to `history[:, place:]`, or back."""
+    for output in range(len(history)):
+        for i in range(0, size, _SIDE):
+            keep_rolled()
             if back:
-                transpose(history, (lane, i), block, (i, at + lane))
+                transpose(history[output], (place, i), block, (i, output, at))
             else:
-                transpose(block, (i, at + lane), history, (lane, i))
+                transpose(block, (i, output, at), history[output], (place, i))
 
 
 @kernel
@@ -149,28 +166,33 @@ def propagate(
     Steps that are not scored become zero. `history` (outputs x a ring of steps x padded size)
     carries the recurrence from one call to the next.
     """
-    masked, on = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    n_lanes, longest, zero = tiles.shape[2], wiring.longest_lag, zeros(tiles, WIDE)
-    slopes = aligned_zeros((n_outputs, longest + 1, n_outputs, n_lanes), tiles.dtype)
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    slopes = aligned_zeros(
+        (n_outputs, wiring.longest_lag + 1, n_outputs, tiles.shape[2]), tiles.dtype
+    )
+    errors = np.empty((n_outputs, _SIDE))
     restart = first_step
-    while first_step - restart < longest and not steps.restarts[restart]:
+    while first_step - restart < wiring.longest_lag and not steps.restarts[restart]:
         restart -= 1
-    for index in range(len(tiles)):
-        _lag_slopes(masked[0], on[0], n_inputs, wiring, tiles[index], traces[index], slopes)
-        at = index * n_lanes
-        start = first_step + at
-        n_steps, place = min(n_lanes, len(steps.rows) - start), start % history.shape[1]
+    zero, n_lanes = zeros(tiles, NARROW), len(WIDE) * _SIDE
+    for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), _SIDE):
+        index, start = at // n_lanes, first_step + at
+        if at % n_lanes == 0:
+            _lag_slopes(masked[0], plans[0], n_inputs, wiring, tiles[index], traces[index], slopes)
+        end, place = min(start + _SIDE, len(steps.rows)), start & (history.shape[1] - 1)
+        for output in range(n_outputs):  # the errors take no part in it
+            store(errors, (output,), load(zero, block, (size - 1, output, at)))
+        _exchange(block, size - 1, at, history, place, False)
+        for step in range(start, end):
+            if item(steps.restarts, (step,)):
+                restart = step
+            age = min(step - restart, wiring.longest_lag)
+            _carry(slopes, (step - first_step) % n_lanes, step, age, history)
+        _exchange(block, size - 1, at, history, place, True)
         for output in range(n_outputs):
-            _exchange(block[:, output], size, at, history[output, place:], False)
-        for lane in range(n_steps):
-            if steps.restarts[start + lane]:
-                restart = start + lane
-            _carry(slopes, lane, start + lane, min(start + lane - restart, longest), history)
-        for output in range(n_outputs):
-            errors = load(zero, block, (size - 1, output, at))  # they take no part in it
-            _exchange(block[:, output], size, at, history[output, place:], True)
-            store(block, (size - 1, output, at), errors)
-            for lane in range(n_steps):
-                if not steps.scored[start + lane]:
+            store(block, (size - 1, output, at), load(zero, errors, (output,)))
+        for step in range(start, end):
+            if not item(steps.scored, (step,)):
+                for output in range(n_outputs):
                     for i in range(size):
-                        block[i, output, at + lane] = 0.0
+                        block[i, output, step - first_step] = 0.0

@@ -1,13 +1,8 @@
-"""A numba type for a short vector of floats that lives in registers.
-
-Kernels do ordinary arithmetic on these, so they are vectorised by construction. The type is
-LLVM's generic vector, which LLVM maps to whatever the processor has.
-"""
+"""What kernels do with vectors besides arithmetic. So they are vectorised by construction."""
 
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -15,13 +10,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, registry
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
-    register_jitable,
-    register_model,
-    type_callable,
+from numba.extending import register_jitable
+
+from neuroevo.network.kernels.vector_type import (
+    VectorType,
+    address_of,
+    as_vector,
+    as_vectors,
+    call_llvm,
+    primitive,
+    shuffle,
 )
 
 Vector: TypeAlias = Any
@@ -51,106 +49,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     return raw[start : start + size].reshape(shape)
 
 
-class VectorType(types.Type):  # type: ignore[misc]
-    """`count` floats, or the truth values from comparing them."""
-
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}, {count})")
-
-
-@register_model(VectorType)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.count))
-
-
-def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
-    primitive: Callable[..., Any] = intrinsic(definition)
-    return primitive
-
-
-def _shuffle(builder: Any, value: Any, indices: list[int], other: Any = None) -> Any:
-    selector = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), indices)
-    return builder.shuffle_vector(value, other or ir.Constant(value.type, ir.Undefined), selector)
-
-
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
-    """A vector as it is, or a number in every lane."""
-    if isinstance(kind, VectorType):
-        return value
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    number = context.cast(builder, value, kind, vector.dtype)
-    return _shuffle(
-        builder, builder.insert_element(empty, number, ir.IntType(32)(0)), [0] * vector.count
-    )
-
-
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    vector = next(kind for kind in kinds if isinstance(kind, VectorType))
-    return [_spread(context, builder, v, k, vector) for v, k in zip(values, kinds, strict=True)]
-
-
-def _call(builder: Any, name: str, *values: Any) -> Any:
-    """Call one of LLVM's own vector functions."""
-    kind = values[0].type
-    suffix = f"v{kind.count}{kind.element.intrinsic_name}"
-    signature = ir.FunctionType(kind, [kind] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, values)
-
-
-def _define_operator(symbol: Any, emit: Callable[[Any, Any, Any], Any], compares: bool) -> None:
-    def typing(context: Any) -> Any:
-        def result(left: Any, right: Any) -> Any:
-            vector = left if isinstance(left, VectorType) else right
-            if not isinstance(vector, VectorType):
-                return None
-            return VectorType(types.boolean, vector.count) if compares else vector
-
-        return result
-
-    def lowering(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_operands(context, builder, signature.args, values))
-
-    type_callable(symbol)(typing)
-    for kinds in ((VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)):
-        lower_builtin(symbol, *kinds)(lowering)
-
-
-def _arithmetic(name: str) -> Callable[[Any, Any, Any], Any]:
-    # Fusing a product into a sum is the only liberty taken: NaN and infinity keep their meaning.
-    return lambda builder, left, right: getattr(builder, name)(left, right, flags=["contract"])
-
-
-def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, left, right: builder.fcmp_ordered(sign, left, right)
-
-
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define_operator(getattr(operator, _name), _arithmetic(_instruction), compares=False)
-    _define_operator(getattr(operator, f"i{_name}"), _arithmetic(_instruction), compares=False)
-_define_operator(operator.lt, _comparison("<"), compares=True)
-_define_operator(operator.gt, _comparison(">"), compares=True)
-
-
-def _address(
-    context: Any, builder: Any, kind: Any, array: Any, kinds: Any, index: Any, count: int = 1
-) -> Any:
-    """The address of `count` elements along the last axis. Axes left out are at zero."""
-    given = cgutils.unpack_tuple(builder, index)
-    indices = [context.cast(builder, i, k, types.intp) for i, k in zip(given, kinds, strict=True)]
-    indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
-    structure = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:  # only under NUMBA_BOUNDSCHECK=1
-        last = [*indices[:-1], builder.add(indices[-1], indices[-1].type(count - 1))]
-        for each in (indices, last):
-            cgutils.get_item_pointer(context, builder, kind, structure, each, boundscheck=True)
-    return cgutils.get_item_pointer(context, builder, kind, structure, indices)
-
-
-@_primitive
+@primitive
 def zeros(typing: Any, array: Any, width: Any) -> Any:
     """A vector of zeros of the array's dtype."""
     vector = VectorType(array.dtype, lanes(str(array.dtype), tuple(range(width.count))))
@@ -161,36 +60,47 @@ def zeros(typing: Any, array: Any, width: Any) -> Any:
     return vector(array, width), emit
 
 
-@_primitive
+@primitive
+def item(typing: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, without the cost of allowing for negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_of(context, builder, array, values[0], index, values[1])
+        return context.unpack_value(builder, array.dtype, address)
+
+    return array.dtype(array, index), emit
+
+
+@primitive
 def load(typing: Any, like: Any, array: Any, index: Any) -> Any:
     """A vector of the type of `like`, from `array[index]` onwards along the last axis."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[1], index, values[2], like.count)
+        address = address_of(context, builder, array, values[1], index, values[2], like.count)
         pointer = builder.bitcast(address, context.get_value_type(like).as_pointer())
         return builder.load(pointer, align=1)
 
     return like(like, array, index), emit
 
 
-@_primitive
+@primitive
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector to `array[index]` onwards along the last axis."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], index, values[1], vector.count)
+        address = address_of(context, builder, array, values[0], index, values[1], vector.count)
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
     return types.void(array, index, vector), emit
 
 
-@_primitive
+@primitive
 def spread(typing: Any, like: Any, array: Any, index: Any) -> Any:
     """A vector with `array[index]` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[1], index, values[2])
-        return _spread(context, builder, builder.load(address), array.dtype, like)
+        address = address_of(context, builder, array, values[1], index, values[2])
+        return as_vector(context, builder, builder.load(address), array.dtype, like)
 
     return like(like, array, index), emit
 
@@ -198,27 +108,27 @@ def spread(typing: Any, like: Any, array: Any, index: Any) -> Any:
 def _registers(builder: Any, value: Any, dtype: Any) -> list[Any]:
     size = lanes(str(dtype), NARROW)
     starts = range(0, value.type.count, size)
-    return [_shuffle(builder, value, list(range(start, start + size))) for start in starts]
+    return [shuffle(builder, value, list(range(start, start + size))) for start in starts]
 
 
-@_primitive
+@primitive
 def accumulate(typing: Any, array: Any, index: Any, left: Any, right: Any) -> Any:
     """Add `left * right`, folded to one register, to the narrow vector at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         lefts, rights = (_registers(builder, value, left.dtype) for value in values[2:])
         size = lefts[0].type.count
-        address = _address(context, builder, array, values[0], index, values[1], size)
+        address = address_of(context, builder, array, values[0], index, values[1], size)
         pointer = builder.bitcast(address, lefts[0].type.as_pointer())
         total = builder.load(pointer, align=1)
         for pair in zip(lefts, rights, strict=True):
-            total = _call(builder, "fmuladd", *pair, total)
+            total = call_llvm(builder, "fmuladd", *pair, total)
         builder.store(total, pointer, align=1)
 
     return types.void(array, index, left, right), emit
 
 
-@_primitive
+@primitive
 def transpose(typing: Any, source: Any, corner: Any, target: Any, place: Any) -> Any:
     """Copy a square, one register wide, from `source[corner]` to `target[place]`, transposed."""
     size = lanes(str(source.dtype), NARROW)
@@ -228,7 +138,7 @@ def transpose(typing: Any, source: Any, corner: Any, target: Any, place: Any) ->
             for row in range(size):
                 top = builder.extract_value(index, 0)
                 moved = builder.insert_value(index, builder.add(top, top.type(row)), 0)
-                address = _address(context, builder, kind, array, kinds, moved, size)
+                address = address_of(context, builder, kind, array, kinds, moved, size)
                 register = ir.VectorType(context.get_value_type(kind.dtype), size)
                 yield builder.bitcast(address, register.as_pointer())
 
@@ -236,7 +146,7 @@ def transpose(typing: Any, source: Any, corner: Any, target: Any, place: Any) ->
         half = size // 2
         for _ in range(half.bit_length()):  # each round interleaves the two halves of the rows
             square = [
-                _shuffle(builder, top, [at + i // 2 + i % 2 * size for i in range(size)], bottom)
+                shuffle(builder, top, [at + i // 2 + i % 2 * size for i in range(size)], bottom)
                 for top, bottom in zip(square[:half], square[half:], strict=True)
                 for at in (0, half)
             ]
@@ -246,31 +156,47 @@ def transpose(typing: Any, source: Any, corner: Any, target: Any, place: Any) ->
     return types.void(source, corner, target, place), emit
 
 
-@_primitive
+@primitive
 def lane_sum(typing: Any, vector: Any) -> Any:
     """The sum of the lanes, by halves, so in a fixed order."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = values[0]
         while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, list(range(half)))
-            value = builder.fadd(low, _shuffle(builder, value, list(range(half, 2 * half))))
+            low = shuffle(builder, value, list(range(half)))
+            value = builder.fadd(low, shuffle(builder, value, list(range(half, 2 * half))))
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return vector.dtype(vector), emit
 
 
-@_primitive
+@primitive
+def sum_shares(typing: Any, vector: Any, period: Any) -> Any:
+    """In each lane, the sum of the lanes that lie a multiple of `period`, a power of two, away."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total, gap = cgutils.alloca_once_value(builder, values[0]), vector.count
+        while gap := gap // 2:
+            with builder.if_then(builder.icmp_signed("<=", values[1], values[1].type(gap))):
+                value = builder.load(total)
+                swapped = shuffle(builder, value, [lane ^ gap for lane in range(vector.count)])
+                builder.store(builder.fadd(value, swapped), total)
+        return builder.load(total)
+
+    return vector(vector, period), emit
+
+
+@primitive
 def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane. One of the two choices may be a number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], *_operands(context, builder, (yes, no), values[1:]))
+        return builder.select(values[0], *as_vectors(context, builder, (yes, no), values[1:]))
 
     return (yes if isinstance(yes, VectorType) else no)(condition, yes, no), emit
 
 
-@_primitive
+@primitive
 def any_lane(typing: Any, condition: Any) -> Any:
     """Whether a comparison holds in any lane."""
 
@@ -281,17 +207,17 @@ def any_lane(typing: Any, condition: Any) -> Any:
     return types.boolean(condition), emit
 
 
-@_primitive
+@primitive
 def fused(typing: Any, vector: Any, factor: Any, addend: Any) -> Any:
     """`vector * factor + addend`, rounded once on every processor."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "fma", *_operands(context, builder, signature.args, values))
+        return call_llvm(builder, "fma", *as_vectors(context, builder, signature.args, values))
 
     return vector(vector, factor, addend), emit
 
 
-@_primitive
+@primitive
 def by_precision(typing: Any, like: Any, single: Any, double: Any) -> Any:
     """One of two values, chosen by a vector's dtype while compiling."""
     position = 1 if like.dtype == types.float32 else 2
@@ -302,30 +228,42 @@ def by_precision(typing: Any, like: Any, single: Any, double: Any) -> Any:
     return (like, single, double)[position](like, single, double), emit
 
 
-@_primitive
+@primitive
+def keep_rolled(typing: Any) -> Any:
+    """Keep LLVM from unrolling the loop around this call, which costs a short loop dearly."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        nothing = ir.FunctionType(ir.VoidType(), [])
+        marker = cgutils.get_or_insert_function(builder.module, nothing, "llvm.sideeffect")
+        builder.call(marker, [], attrs=["convergent"])
+
+    return types.void(), emit
+
+
+@primitive
 def polynomial(typing: Any, vector: Any, coefficients: Any) -> Any:
     """Horner's rule, with the highest power's coefficient first."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total, *rest = (
-            _spread(context, builder, number, coefficients.dtype, vector)
+            as_vector(context, builder, number, coefficients.dtype, vector)
             for number in cgutils.unpack_tuple(builder, values[1])
         )
         for coefficient in rest:
-            total = _call(builder, "fmuladd", total, values[0], coefficient)
+            total = call_llvm(builder, "fmuladd", total, values[0], coefficient)
         return total
 
     return vector(vector, coefficients), emit
 
 
-@_primitive
+@primitive
 def shift_bits(typing: Any, vector: Any, places: Any) -> Any:
     """Shift each float's bit pattern left, or right if the constant `places` is negative."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth), vector.count)
         bits = builder.bitcast(values[0], context.get_value_type(whole))
-        count = _spread(context, builder, values[1], places, whole)
+        count = as_vector(context, builder, values[1], places, whole)
         zero = ir.Constant(bits.type, None)
         shifted = builder.select(
             builder.icmp_signed("<", count, zero),
@@ -341,30 +279,30 @@ def _bitwise(instruction: str) -> Callable[..., Any]:
     def definition(typing: Any, vector: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             bits = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.count)
-            operands = _operands(context, builder, signature.args, values)
+            operands = as_vectors(context, builder, signature.args, values)
             result = getattr(builder, instruction)(*(builder.bitcast(v, bits) for v in operands))
             return builder.bitcast(result, values[0].type)
 
         return vector(vector, other), emit
 
-    return _primitive(definition)
+    return primitive(definition)
 
 
 or_bits = _bitwise("or_")
 xor_bits = _bitwise("xor")
 
 
-@_primitive
+@primitive
 def magnitude(typing: Any, vector: Any) -> Any:
     """The absolute value."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "fabs", values[0])
+        return call_llvm(builder, "fabs", values[0])
 
     return vector(vector), emit
 
 
-@_primitive
+@primitive
 def wrapped_angle(typing: Any, vector: Any) -> Any:
     """Each lane brought into [-pi, pi] by the maths library: exact at any size, but slow."""
 
