@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 from pathlib import Path
 from typing import Any
 
 from neuroevo import registry
+from neuroevo.cli.parser import Parser
 from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.problems.dataset import Dataset
@@ -21,7 +21,7 @@ from neuroevo.tracking.run_log import upload
 
 def main(arguments: list[str]) -> int:
     """Add figures and the MLflow model to each run."""
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="neuroevo figures",
         description="Draw a run's figures and package its model, in its folder and in MLflow.",
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
 import functools
 import inspect
@@ -14,6 +13,7 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from neuroevo import recipe_files, registry
+from neuroevo.cli.parser import Parser
 from neuroevo.cli.plugin_files import (
     add_config_flag,
     add_plugin_flag,
@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> int:
     for kind in dict.fromkeys([*GROUP_KINDS.values(), "problem"]):
         sections[kind] = functools.partial(_plugins, kind)
     sections |= {group: functools.partial(_files, group) for group in ("network", "experiment")}
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="neuroevo list", description="Show what can be chosen, with its default settings."
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(sections))

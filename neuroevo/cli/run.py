@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import argparse
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -19,6 +18,7 @@ from omegaconf import DictConfig
 from neuroevo.cli import sweeps
 from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_override
 from neuroevo.cli.job import Command, Failure, Options
+from neuroevo.cli.parser import Parser
 from neuroevo.cli.plugin_files import (
     add_config_flag,
     add_plugin_flag,
@@ -30,11 +30,6 @@ from neuroevo.registry import USE
 from neuroevo.tracking.messages import one_line
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise NeuroevoError(f"{message}. See neuroevo --help.")
-
-
 def main(arguments: list[str]) -> int:
     """Run a command line."""
     return run_with_problem({}, arguments)
@@ -42,7 +37,7 @@ def main(arguments: list[str]) -> int:
 
 def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> int:
     """Run a command line on a problem given as plain data, whose text Hydra never sees."""
-    parser = _Parser(prog="neuroevo", add_help=False)
+    parser = Parser(prog="neuroevo", add_help=False)
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
     add_config_flag(parser)
@@ -57,6 +52,10 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
         )
         parsed.insert(0, parse_override(f"problem={problem[USE]}"))
     for each in parsed:
+        require(
+            not (flags.cfg and each.is_sweep_override()),
+            f"--cfg shows one run, and {each.input_line} names several. Choose one value.",
+        )
         require(
             flags.multirun or not each.is_sweep_override(),
             f"{each.input_line} names several values. Add -m to sweep over them, or write a list "

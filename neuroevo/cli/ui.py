@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import signal
@@ -12,6 +11,7 @@ import sys
 import tempfile
 import time
 
+from neuroevo.cli.parser import Parser
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.messages import say
@@ -29,7 +29,7 @@ _COLUMNS = {
 
 def main(arguments: list[str]) -> int:
     """Serve until Ctrl-C."""
-    parser = argparse.ArgumentParser(prog="neuroevo ui", description="Browse the runs in MLflow.")
+    parser = Parser(prog="neuroevo ui", description="Browse the runs in MLflow.")
     parser.add_argument("--port", type=int, help=f"default: {_USUAL_PORT}, or any that is free")
     wanted = parser.parse_args(arguments).port
     uri = store.tracking_uri()

@@ -105,6 +105,10 @@ def test_a_function_has_a_point_and_no_model(command):
         ("-m algorithm=de,pso mutation.factor=0.5", ["algorithm.settings"]),
         ("--plugin gone.py", ["gone.py", "not exist"]),
         ("--sweep", ["--sweep", "--help"]),
+        ("ui --port x", ["--port", "neuroevo ui --help"]),
+        ("figures", ["RUN", "neuroevo figures --help"]),
+        ("--config-dir gone", ["gone is not a folder"]),
+        ("-m algorithm=de,pso --cfg job", ["shows one run"]),
         ("reprot", ["'reprot'", "--help"]),
     ],
 )
