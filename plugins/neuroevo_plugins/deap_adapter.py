@@ -11,7 +11,6 @@ from types import FunctionType
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from deap import base
 
 from neuroevo import (
     Crossover,
@@ -52,7 +51,7 @@ def as_weights(genes: Genes) -> Floats:
     return np.frombuffer(bytearray().join(genes)).reshape(len(genes), -1)
 
 
-def drawing_from(generator: random.Random, function: Any) -> Any:
+def drawing_from(generator: Any, function: Any) -> Any:
     """A function of DEAP whose name `random`, in its helpers too, means `generator`.
 
     Seeding the global generator instead would disturb the program around us, and any thread
@@ -69,12 +68,37 @@ def drawing_from(generator: random.Random, function: Any) -> Any:
     return rebound(function)
 
 
+class Draws(random.Random):
+    """Python's generator with a quicker `choice`, in which tournaments spend most of their time."""
+
+    def choice(self, seq: Any) -> Any:
+        return seq[int(self.random() * len(seq))]
+
+
+class ArrayDraws:
+    """Stands in for `random` when a function of DEAP is given a whole array as one gene.
+
+    A function that treats each gene alike then changes a population in one call.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self.rng = np.random.Generator(np.random.SFC64(seed))
+        self.shape: tuple[int, ...] = ()  # of the next `random()`
+
+    def random(self) -> Floats:
+        return self.rng.random(self.shape)
+
+    def gauss(self, mu: float, sigma: Floats) -> Floats:
+        return mu + sigma * self.rng.standard_normal(sigma.shape)
+
+
 @dataclass
 class DeapOperator(Operator):
     """Holds a toolbox in which the function is registered under the name of its kind."""
 
     min_weights: ClassVar[int] = 1
-    generator: random.Random = field(init=False, repr=False)
+    generator_type: ClassVar[type] = Draws
+    generator: Any = field(init=False, repr=False)  # what the function knows as `random`
 
     def __post_init__(self) -> None:
         for name in RANGES.keys() & vars(self).keys():
@@ -87,12 +111,12 @@ class DeapOperator(Operator):
             f"{self.plugin_name} needs at least {self.min_weights} variables. Choose another "
             f"{self.kind}.",
         )
-        self.generator = random.Random(int(search.rng.integers(2**63)))
+        self.generator = self.generator_type(int(search.rng.integers(2**63)))
         vars(self).pop("toolbox", None)
 
     @cached_property
     def toolbox(self) -> Any:
-        from deap import tools  # slow to import, and most runs do without it
+        from deap import base, tools  # slow to import, and most runs do without it
 
         names = {each.name for each in fields(self) if each.init} - {"probability", "elites"}
         function = drawing_from(self.generator, getattr(tools, self.plugin_name))
@@ -155,16 +179,15 @@ class DeapMutation(DeapVariation, Mutation):
         return offspring.with_weights(as_weights(genes))
 
 
-class Rank(base.Fitness):  # type: ignore[misc]
-    """How many rows are no better than this one.
+class Rank(float):
+    """How many rows are no better than this one, as a fitness of DEAP's.
 
     Roulette needs a positive, finite fitness that is higher for the better, which a loss is not.
     """
 
-    weights = (1.0,)
-
-    def __init__(self, rank: float) -> None:
-        self.wvalues = (rank,)
+    @property
+    def values(self) -> tuple[float]:
+        return (self,)
 
 
 @dataclass(slots=True)

@@ -4,10 +4,12 @@ DEAP calls the probability for each gene `indpb`, and its own pages describe eac
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
+
+import numpy as np
 
 from neuroevo import Population, Search, Selection, check_range, register
-from neuroevo_plugins.deap_adapter import DeapCrossover, DeapMutation, DeapSelection, Genes
+from neuroevo_plugins.deap_adapter import ArrayDraws, DeapCrossover, DeapMutation, DeapSelection
 
 
 @register("elitism")
@@ -24,6 +26,8 @@ class Elitism(Selection):
         count = min(self.elites, len(offspring), len(search.parents))
         best, worst = search.parents.ranking()[:count], offspring.ranking()[::-1][:count]
         better = search.parents.fitness[best] < offspring.fitness[worst]
+        if not better.any():
+            return offspring
         return offspring.with_rows(worst[better], search.parents.take(best[better]))
 
 
@@ -80,7 +84,18 @@ class Random(DeapSelection):
 class Blend(DeapCrossover):
     """DEAP: each gene from between the pair's, or up to `alpha` times their distance beyond."""
 
+    generator_type: ClassVar[type] = ArrayDraws
+
     alpha: float = 0.5
+
+    def cross(self, offspring: Population, search: Search) -> Population:
+        weights = offspring.weights.copy()
+        firsts = 2 * (self.generator.rng.random(len(weights) // 2) < self.probability).nonzero()[0]
+        self.generator.shape = len(firsts), weights.shape[1]
+        with np.errstate(over="ignore", invalid="ignore"):  # the search scores such rows as failed
+            children = self.toolbox.crossover([weights[firsts]], [weights[firsts + 1]])
+        (weights[firsts],), (weights[firsts + 1],) = children
+        return offspring.with_weights(weights)
 
 
 @register("cxOnePoint")
@@ -126,16 +141,21 @@ class SimulatedBinaryBounded(SimulatedBinary):
 class Gaussian(DeapMutation):
     """DEAP: add normal noise to each gene with probability `indpb`."""
 
+    generator_type: ClassVar[type] = ArrayDraws
+
     indpb: float = 0.05
     mu: float = 0.0
     sigma: float | None = None  # by default, a tenth of each weight's range
 
-    def prepared(self, offspring: Population, search: Search) -> tuple[Genes, dict[str, Any]]:
-        genes, arguments = super().prepared(offspring, search)
-        if self.sigma is None:
-            box = search.objective.box
-            arguments["sigma"] = ((box.upper - box.lower) / 10).tolist()
-        return genes, arguments
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        weights, rng, box = offspring.weights.copy(), self.generator.rng, search.objective.box
+        chances = self.indpb * (rng.random((len(weights), 1)) < self.probability)
+        chosen = (rng.random(weights.shape) < chances).ravel().nonzero()[0]
+        sigma = (box.upper - box.lower) / 10 if self.sigma is None else self.sigma
+        sigmas = np.full(len(box.lower), sigma)[chosen % len(box.lower)]
+        ((genes,),) = self.toolbox.mutation([weights.take(chosen)], sigma=[sigmas], indpb=1.0)
+        weights.put(chosen, genes)
+        return offspring.with_weights(weights)
 
 
 @register("mutPolynomialBounded")

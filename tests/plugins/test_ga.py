@@ -6,6 +6,7 @@ import pytest
 from deap import tools
 from neuroevo_plugins import ga
 from neuroevo_plugins.deap_adapter import DeapOperator
+from scipy import stats
 
 from neuroevo import NeuroevoError, Population, minimize
 from neuroevo.discovery import discover
@@ -17,12 +18,14 @@ from tests.searching import FUNCTION_RECIPES, random_rows, rows_of, search_with,
 discover()
 DEAP = {name: cls for name, cls in registered().items() if issubclass(cls, DeapOperator)}
 BOUNDS = {"low": -1.0, "up": 1.0}
-ARGUMENTS = {
+ON_ARRAYS = {
     "cxBlend": {"alpha": 0.3},
+    "mutGaussian": {"mu": 0.1, "sigma": 0.3, "indpb": 0.5},
+}
+ARGUMENTS = {
     "cxUniform": {"indpb": 0.4},
     "cxSimulatedBinary": {"eta": 3.0},
     "cxSimulatedBinaryBounded": {"eta": 3.0},
-    "mutGaussian": {"mu": 0.1, "sigma": 0.3, "indpb": 0.5},
     "mutPolynomialBounded": {"eta": 5.0, "indpb": 0.5},
     "mutShuffleIndexes": {"indpb": 0.5},
 }
@@ -35,19 +38,43 @@ def global_random():
     random.setstate(state)
 
 
-@pytest.mark.parametrize("name", [name for name in DEAP if not name.startswith("sel")])
+def by_deap(name, arguments, weights):
+    """What a plain DEAP loop makes of the rows, at a probability of 0.8."""
+    rows, arity = weights.tolist(), 2 if name.startswith("cx") else 1
+    for first in range(0, len(rows) + 1 - arity, arity):
+        if random.random() < 0.8:
+            bounds = BOUNDS if name.endswith("Bounded") else {}
+            getattr(tools, name)(*rows[first : first + arity], **arguments, **bounds)
+    return rows
+
+
+@pytest.mark.parametrize("name", [n for n in DEAP if n[:3] != "sel" and n not in ON_ARRAYS])
 def test_an_operator_does_what_its_deap_function_does_to_lists(name, global_random):
     arguments = ARGUMENTS.get(name, {})
     operator = build(name, {"probability": 0.8, **arguments})
     search = search_with(random_rows(9, 6), bound=1, slot=operator)
     global_random.setstate(operator.generator.getstate())
-    expected, arity = search.parents.weights.tolist(), 2 if name.startswith("cx") else 1
-    for first in range(0, 10 - arity, arity):
-        if global_random.random() < 0.8:
-            bounds = BOUNDS if name.endswith("Bounded") else {}
-            getattr(tools, name)(*expected[first : first + arity], **arguments, **bounds)
+    expected = by_deap(name, arguments, search.parents.weights)
     assert expected != search.parents.weights.tolist()
     assert operator(search.parents, search).weights.tolist() == expected
+
+
+@pytest.mark.parametrize("name", ON_ARRAYS)
+def test_an_operator_on_arrays_has_the_distribution_that_it_has_on_lists(name, global_random):
+    operator = build(name, {"probability": 0.8, **ON_ARRAYS[name]})
+    search = search_with(rows_of([[0, 1, 2], [1, -1, 5]] * 3000), slot=operator)
+    global_random.seed(0)
+    expected = np.reshape(by_deap(name, ON_ARRAYS[name], search.parents.weights), (-1, 6))
+    actual = operator(search.parents, search).weights.reshape(-1, 6)
+    for ours, theirs in zip(actual.T, expected.T, strict=True):
+        assert stats.ks_2samp(ours, theirs).statistic < 0.05
+    assert np.corrcoef(actual.T) == pytest.approx(np.corrcoef(expected.T), abs=0.1)
+
+
+def test_the_default_noise_is_a_tenth_of_the_range():
+    gaussian = ga.Gaussian(indpb=1)
+    search = search_with(rows_of(np.zeros((500, 4))), bound=15, mutation=gaussian)
+    assert gaussian(search.parents, search).weights.std() == pytest.approx(3, rel=0.05)
 
 
 @pytest.mark.parametrize(
