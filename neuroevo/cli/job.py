@@ -8,7 +8,7 @@ import socket
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -110,7 +110,7 @@ class _Job:
         self.command, self.config = command, config
         hydra = HydraConfig.get()
         self.folder = Path(hydra.runtime.output_dir)
-        self.number = hydra.job.get("num", 0)
+        self.number = OmegaConf.select(cast(DictConfig, hydra), "job.num", default=0)
         overrides: Any = OmegaConf.to_container(hydra.overrides.task)
         self.name = " ".join(w for w in overrides if not w.startswith(("repeats=", "resume=")))
         self.choices = hydra.runtime.choices
@@ -179,6 +179,8 @@ class _Job:
                 tracked = f"\nMLflow run: {ending.run_id}" if ending.run_id else ""
                 files = shown(ending.folder, self.command.directory)
                 say(f"{name}\n{summary(ending.result)}\n\nFiles: {files}{tracked}")
+            if ending.interrupted and ending.run_id:
+                say("To continue this run, repeat the command with resume=true.")
             if errors := [*ending.errors, *filter(None, [store_error])]:
                 self._add_extras(setup, ending, None, options.figures is not False)
                 raise NeuroevoError(" ".join(map(one_line, errors))) from errors[0]

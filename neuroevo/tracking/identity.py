@@ -31,7 +31,7 @@ def path_settings(plugin: type[Any]) -> set[str]:
 def identity_tags(problem: Problem, loaded: Dataset | FunctionTask, plan: Plan) -> dict[str, str]:
     """With the seed, these tags decide whether an earlier run can stand for a new one."""
     settings = settings_of(problem)
-    about = [
+    about: list[Any] = [
         problem.plugin_name,
         {k: settings[k] for k in settings.keys() - path_settings(type(problem))},
     ]

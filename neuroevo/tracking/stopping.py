@@ -34,6 +34,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.made = False
         self._breakable = False
+        self.obeyed = False  # the search has ended, and scoring its model may take its time
 
     @contextlib.contextmanager
     def listening(self, told_to_stop: Callable[[], bool], in_worker: bool) -> Iterator[None]:
@@ -53,7 +54,7 @@ class StopRequest:
                 if told_to_stop():
                     self.made = True
             while not done.wait(_PATIENCE_SECONDS):
-                if self._breakable:
+                if self._breakable and not self.obeyed:
                     _thread.interrupt_main()
 
         self.made = told_to_stop()

@@ -112,14 +112,10 @@ def experiment_id(client: MlflowClient, wanted: str | None = None) -> str:
     file = database_file(client.tracking_uri)
     with store_errors(client.tracking_uri), _lock(file) if file else contextlib.nullcontext():
         # The name of a deleted experiment cannot be used again.
-        for number in itertools.count(1):
-            name = wanted if number == 1 else f"{wanted}-{number}"
-            found = client.get_experiment_by_name(name)
-            if found is None:
-                return _create_experiment(client, name, file)
-            if found.lifecycle_stage == "active":
-                break
-        return str(found.experiment_id)
+        name, numbers = wanted, itertools.count(2)
+        while (found := client.get_experiment_by_name(name)) and found.lifecycle_stage != "active":
+            name = f"{wanted}-{next(numbers)}"
+        return str(found.experiment_id) if found else _create_experiment(client, name, file)
 
 
 def find_runs(client: MlflowClient, condition: str) -> Iterator[Run]:

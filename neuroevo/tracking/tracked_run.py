@@ -106,6 +106,7 @@ def run_tracked(
 
     def stop_if_asked(run: Run) -> None:
         if stop.made:
+            stop.obeyed = True
             if checkpointer:
                 checkpointer.save(run)
             raise KeyboardInterrupt

@@ -3,11 +3,14 @@
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import neuroevo
+from neuroevo.problems import scoring
+from neuroevo.tracking import stopping
 from tests.cli.support import (
     CAUCHY,
     NEUROEVO,
@@ -71,6 +74,23 @@ def test_ctrl_c_breaks_off_a_generation_that_does_not_end(command):
     [run] = runs()
     assert (status, run.info.status, result_of(run)["generations"]) == (130, "KILLED", 10)
     assert "interrupted" in out
+
+
+def test_ctrl_c_keeps_a_model_that_is_slow_to_score(command, monkeypatch):
+    score = scoring.score
+
+    def slowly(*arguments):
+        for _ in range(40):
+            time.sleep(0.01)
+        return score(*arguments)
+
+    monkeypatch.setattr(scoring, "score", slowly)
+    monkeypatch.setattr(stopping, "_PATIENCE_SECONDS", 0.1)
+    Path("troubled.py").write_text(TROUBLED)
+    Path("trouble.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    status, out, _ = command(WITH_TROUBLE)
+    assert status == 130 and "resume=true" in out
+    assert neuroevo.load(folder_of(runs()[0]) / "model.json").n_nodes == 10
 
 
 def test_resume_after_kill_9(command):

@@ -168,6 +168,16 @@ def test_a_folder_named_twice_holds_only_the_later_run(command):
     assert not list(Path("mlruns").rglob("mine.txt"))
 
 
+def test_runs_go_on_after_their_experiment_is_deleted(command):
+    command(QUICK)
+    client = store.open_client()
+    client.delete_experiment(runs()[0].info.experiment_id)
+    assert command(f"{QUICK} repeats=2").status == 0
+    assert [client.get_experiment(run.info.experiment_id).name for run in runs()] == [
+        "neuroevo-2"
+    ] * 2
+
+
 def test_a_server_that_is_down_loses_no_fit(command, monkeypatch):
     address = f"127.0.0.1:{free_port()}"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
