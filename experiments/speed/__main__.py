@@ -14,24 +14,32 @@ import tempfile
 import time
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from experiments.speed.timing import HEADER, MISSED, Options
 
-# Each section's module, and the numbers of cores that it is run on.
+
+class Section(NamedTuple):
+    module: str  # which has a function of the section's name
+    cores: tuple[int, ...]  # it is run on each of these numbers of cores
+    title: str
+
+
 SECTIONS = {
-    "loss": ("kernels", (1, 2)),
-    "free_run": ("kernels", (1, 2)),
-    "peak": ("kernels", (1,)),
-    "no_avx512": ("kernels", (1,)),
-    "searches": ("searches", (1, 2)),
-    "minimize": ("searches", (1,)),
-    "least_squares": ("fits", (1, 2)),
-    "auto": ("fits", (2,)),
-    "simulate": ("fits", (1,)),
-    "threads": ("scaling", (2,)),
-    "neighbour": ("scaling", (2,)),
-    "growth": ("scaling", (1,)),
-    "waiting": ("waiting", (2,)),
+    "loss": Section("kernels", (1, 2), "Loss and gradient of a population"),
+    "free_run": Section("kernels", (1, 2), "Free run of a population"),
+    "peak": Section("kernels", (1,), "Share of the arithmetic peak"),
+    "no_avx512": Section("kernels", (1,), "With AVX-512 turned off on both sides"),
+    "searches": Section("searches", (1, 2), "Whole DE, PSO and GA fits"),
+    "minimize": Section("searches", (1,), "`minimize` on a cheap batched function"),
+    "least_squares": Section("fits", (1, 2), "Levenberg-Marquardt to a given error"),
+    "auto": Section("fits", (2,), "`auto` to a peer's final error"),
+    "simulate": Section("fits", (1,), "Simulation"),
+    "threads": Section("scaling", (2,), "Two threads against one"),
+    "neighbour": Section("scaling", (2,), "Beside a busy process"),
+    "growth": Section("scaling", (1,), "At ten times the size"),
+    "waiting": Section("commands", (2,), "Waiting at the command line"),
+    "sweep": Section("commands", (2,), "Long runs and sweeps at the command line"),
 }
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -57,7 +65,7 @@ def parse() -> argparse.Namespace:
 def print_rows(section: str, options: Options) -> None:
     table = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):  # some peers print as they work
-        module = importlib.import_module(f"experiments.speed.{SECTIONS[section][0]}")
+        module = importlib.import_module(f"experiments.speed.{SECTIONS[section].module}")
         for row in getattr(module, section)(options):
             print(row, file=table, flush=True)
 
@@ -89,7 +97,8 @@ def describe_machine() -> str:
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     packages = ("numba", "numpy", "scipy", "jax", "evosax", "scikit-learn", "fastcan")
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
-    return f"{name[1] if name else platform.machine()}; {versions}"
+    processor = name[1] if name else platform.machine()
+    return f"{processor}, {len(os.sched_getaffinity(0))} cores; {versions}"
 
 
 def main() -> int:
@@ -103,10 +112,12 @@ def main() -> int:
     print(f"{describe_machine()}. Sizes drawn with `--seed {seed}`.")
     available, started, missed = sorted(os.sched_getaffinity(0)), time.perf_counter(), 0
     for section in arguments.sections or SECTIONS:
-        for count in SECTIONS[section][1]:
+        for count in SECTIONS[section].cores:
             if arguments.cores not in (None, count):
                 continue
-            print(f"\n## {section}, on {'one core' if count == 1 else 'two cores'}\n")
+            print(
+                f"\n### {SECTIONS[section].title}, on {'one core' if count == 1 else 'two cores'}\n"
+            )
             if count > len(available) or (
                 section == "no_avx512" and platform.machine() != "x86_64"
             ):

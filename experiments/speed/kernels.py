@@ -111,7 +111,7 @@ def _only_multiply_and_add(start, repeats):
 
 # The multiplications and additions in `functions.tanh`. Its clipping, shift and division are not
 # counted, though they take time.
-TANH_FLOPS = {"float32": 17, "float64": 23}
+TANH_FLOPS = {"float32": 16, "float64": 22}
 
 
 def peak(options: Options):

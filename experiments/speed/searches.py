@@ -4,6 +4,7 @@ import contextlib
 import functools
 import random
 import tempfile
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,20 +16,42 @@ import neuroevo
 from experiments.speed.jax_networks import row_forms
 from experiments.speed.timing import Options, faster, one_core, race
 from experiments.speed.workloads import LARGE, MEDIUM, SMALL, Size, table
-from neuroevo import Layout
 
 # Our defaults, which the peers are given too.
 FACTOR, RATE, INERTIA, PULL = 0.6, 0.5, 0.7298, 1.49618
 
 
-def numpy_loss(layout: Layout, x: np.ndarray, y: np.ndarray):
+class Perceptron(NamedTuple):
+    """The peers' layout of a tanh network, which spares them our unused second bias."""
+
+    n_inputs: int
+    n_units: int
+    activations = ("tanh",)
+    node_size = 1
+
+    def split(self, weights):
+        units = weights[..., 1:].reshape(*weights.shape[:-1], self.n_units, self.n_inputs + 2)
+        return weights[..., :1], units[..., :-2], units[..., -2:-1], units[..., -1:]
+
+
+def plain_loss(layout: Perceptron, x: np.ndarray, y: np.ndarray):
+    """A population's loss as it is usually written: in float64, a network at a time."""
+
+    def one(weights):
+        bias, inputs, biases, gains = layout.split(weights)
+        return np.mean((np.tanh(x @ inputs.T + biases.T) @ gains + bias - y) ** 2)
+
+    return lambda weights: np.array([one(row) for row in np.asarray(weights)])
+
+
+def tuned_loss(layout: Perceptron, x: np.ndarray, y: np.ndarray):
     """A population's loss in float32, in place, and in pieces that stay in the cache."""
     x, y = np.vstack([x.T, np.ones(len(x))]).astype(np.float32, "C"), y.T.astype(np.float32)
     at_once = max(1, 100_000 // (x.shape[1] * layout.n_units))
 
     def loss(weights):
         bias, inputs, biases, gains = layout.split(np.asarray(weights, np.float32))
-        inputs, losses = np.concatenate([inputs, biases[..., :1]], axis=2), []
+        inputs, losses = np.concatenate([inputs, biases], axis=2), []
         for first in range(0, len(bias), at_once):
             some = slice(first, first + at_once)
             hidden = inputs[some] @ x
@@ -39,7 +62,7 @@ def numpy_loss(layout: Layout, x: np.ndarray, y: np.ndarray):
     return loss
 
 
-def evosax_search(algorithm: str, layout: Layout, x, y, start, generations: int):
+def evosax_search(algorithm: str, layout: Perceptron, x, y, start, generations: int):
     """The whole search as one compiled scan, on the form of the loss that is quickest."""
     start, x, y = (jax.device_put(each.astype(np.float32, "C")) for each in (start, x.T, y.T))
     live = jax.numpy.ones_like(start)
@@ -135,31 +158,41 @@ def searches(options: Options):
 
 def _search_rows(size: Size, generations: int):
     x, y = table(size.rows, size.inputs)
-    objective = size.objective("float64")
-    layout, on = objective.layout, np.ones((1, objective.layout.n_switches), dtype=bool)
-    start = np.random.default_rng(0).uniform(-1, 1, (size.individuals, layout.n_weights))
-    common, few_rows = (numpy_loss(layout, x, y), start, generations), size.rows < 1_000
-    peers = {
-        name: {
-            "evosax": (
-                evosax_search(name, layout, x, y, start, generations),
-                1.5 if few_rows else 2,
+    layout, objective = Perceptron(size.inputs, size.nodes), size.objective("float64")
+    on = np.ones((1, objective.layout.n_switches), dtype=bool)
+    live, few_rows = objective.live(on), size.rows < 1_000
+    start = np.random.default_rng(0).uniform(-1, 1, (size.individuals, live.sum()))
+
+    def checked(search):
+        """The peer's best network must have the loss that it claims under our kernels too."""
+        weights = np.zeros(live.shape)
+        weights[live], claimed = search()
+        np.testing.assert_allclose(claimed, objective.loss(weights, on)[0], rtol=1e-3)
+        return search
+
+    for algorithm, peer, search, must in (
+        ("de", "SciPy", scipy_search, 6),
+        ("pso", "pyswarms", pyswarms_search, 6),
+        ("ga", "DEAP", deap_search, 1.5 if few_rows else 3),
+    ):
+        losses = {"tuned": tuned_loss, "plain": plain_loss} if one_core() else {"tuned": tuned_loss}
+        rivals = [
+            (
+                f"{peer}, {name} loss",
+                functools.partial(search, loss(layout, x, y), start, generations),
+                must,
             )
-        }
-        for name in ("de", "pso")
-    }
-    peers["de"]["SciPy"] = functools.partial(scipy_search, *common), 6
-    peers["pso"]["pyswarms"] = functools.partial(pyswarms_search, *common), 6
-    peers["ga"] = {"DEAP": (functools.partial(deap_search, *common), 1.5 if few_rows else 3)}
-    for algorithm, rivals in peers.items():
+            for name, loss in losses.items()
+        ]
+        if algorithm != "ga":
+            scan = evosax_search(algorithm, layout, x, y, start, generations)
+            rivals.insert(0, ("evosax", scan, 1.5 if few_rows else 2))
         ours = functools.partial(size.regressor(algorithm, generations).fit, x, y)
         ours()
-        for peer, (search, must) in rivals.items():
-            weights, claimed = search()
-            confirmed = objective.loss(np.array([weights], dtype=np.float64), on)
-            np.testing.assert_allclose(claimed, confirmed[0], rtol=1e-3)
-            own, theirs = race(ours, search)
-            yield faster(algorithm, f"{size}, {generations} generations", own, peer, theirs, must)
+        own, *times = race(ours, *(checked(call) for _, call, _ in rivals))
+        case = f"{size}, {generations} generations"
+        for (name, _, least), theirs in zip(rivals, times, strict=True):
+            yield faster(f"`{algorithm}`", case, own, name, theirs, least)
 
 
 def _sphere(points):

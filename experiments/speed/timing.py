@@ -79,10 +79,10 @@ def faster(work, case, ours: float, peer: str, theirs: float, must: float | None
     return row(work, case, duration(ours), beside, f"{theirs / ours:.2f}x", *target)
 
 
-def slower(work, case, ours: float, usual: float, most: float) -> str:
+def slower(work, case, ours: float, usual: float, most: float | None) -> str:
     """The figure is how many times longer than usual we take."""
     ratio = ours / usual
-    target = f"≤ {most:g}x", ratio <= most
+    target = () if most is None else (f"≤ {most:g}x", ratio <= most)
     return row(work, case, duration(ours), duration(usual), f"{ratio:.2f}x", *target)
 
 
