@@ -29,7 +29,7 @@ algorithm:
     polish: {same_as: local_search, best: 2}
   settings:
     backprop: {steps: 80}
-    levenberg_marquardt: {steps: 10, tolerance: 1.0e-3}
-  budget: {generations: 300}
-  network: {nodes: 1, activations: [linear, sinusoid, sigmoid, wavelet]}
+    levenberg_marquardt: {steps: 25, tolerance: 1.0e-3}
+  budget: {evaluations: 300000}
+  network: {nodes: 1, activations: [linear, sinusoid, sigmoid, wavelet], spread: 1.5}
   objective: {precision: float64}

@@ -19,7 +19,7 @@ VARIANTS = {
     "No `prune`": without("prune"),
     "The paper's steps alone": without("sprout", "prune"),
 }
-# About half of what a default run spends.
+# Roughly a third to a half of what a default run spends.
 EVALUATIONS = {"levenberg_marquardt": 40_000, "backprop": 100_000}
 # No run may stop before its evaluations are spent.
 ENDLESS = {"strategy": {"patience": 1000, "max_nodes": 1000}}

@@ -56,7 +56,7 @@ def identification(dataset, methods):
         right.plot(k, test.measured - test.predicted, color=style.RED)
         left.set(title=name, ylabel="y")
         right.set(title=name, ylabel="error")
-    grid[0, 0].legend(loc="upper right", ncols=2)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     for axes in grid[-1]:
         axes.set_xlabel("sample k")
     return figure
@@ -72,8 +72,10 @@ def convergence(methods):
         for axes, costs in ((by_generation, generations), (by_evaluations, evaluations)):
             axes.plot(np.median(costs, axis=1), middle, color=colour, label=name)
             axes.fill_between(np.median(costs, axis=1), low, high, color=colour, alpha=0.2, lw=0)
-    by_generation.set(xlabel="generation", ylabel="training MSE", yscale="log")
-    by_evaluations.set(xlabel="evaluations", xscale="log")
+    by_generation.set(xlabel="generation", ylabel="training MSE")
+    by_evaluations.set(xlabel="evaluations")
+    style.choose_scale(by_generation, "y")
+    style.choose_scale(by_evaluations, "x")
     by_evaluations.legend(loc="lower left")
     return figure
 

@@ -27,12 +27,12 @@ class Growing(Strategy):
     """Add a node whenever the search stagnates, beside a swarm of fully connected networks."""
 
     # To be kept, a weight must explain this share of the error that a linear model leaves.
-    penalty: float = 1.1e-3
+    penalty: float = 1.5e-3
     # How far to guard against fitting noise: 1 is the Bayesian information criterion.
-    caution: float = 1.0
+    caution: float = 0.6
     # Grow after this many generations in which the fitness fell by less than `tolerance` of itself.
     stagnation: int = 8
-    tolerance: float = 0.01
+    tolerance: float = 0.005
     patience: int = 2  # stop once this many new nodes in a row have brought no such fall
     max_nodes: int = 10
     # The size of the fully connected swarm, unless an operator needs more. 0 leaves it out.

@@ -44,7 +44,7 @@ class Sprout(TopologyJump):
     """Restart some rows from a good parent with one more unit, or one in exchange for another."""
 
     # Each setting is a chance: that a row restarts,
-    share: float = 0.5
+    share: float = 0.75
     exchange: float = 0.5  # that a working unit makes way for the new one,
     aligned: float = 0.5  # that the new unit starts along the direction of a working one,
     reconnect: float = 0.3  # and that a cut connection comes back, with a weight of zero.
