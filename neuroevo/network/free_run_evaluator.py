@@ -71,24 +71,30 @@ class _Packing(NamedTuple):
     at_once: int  # networks in a vector, each split over as many lanes as that leaves it
 
 
+def _cycles(layout: Layout, packing: _Packing, dtype: np.dtype[Any]) -> float:
+    """Roughly what one step of one vector takes."""
+    shares = lanes(dtype, packing.width) // packing.at_once
+    units = sum(-(-count // shares) for count in Counter(layout.activations).values())
+    waiting, a_unit = 200, 30 + 3.5 * layout.n_inputs
+    if packing.width == NARROW:
+        waiting, a_unit = 130, 10 + 1.7 * layout.n_inputs
+    if units * layout.unit_size * len(packing.width) * REGISTER_BYTES > _CACHED_BYTES:
+        a_unit *= 1.7
+    return waiting + 7 * shares.bit_length() + units * a_unit
+
+
 @functools.lru_cache(256)
-def _packing(layout: Layout, size: int, dtype: np.dtype[Any]) -> _Packing:
-    """The quickest for that many networks, by a rough count of cycles."""
-    counts = Counter(layout.activations).values()
-
-    def cycles(packing: _Packing) -> float:
-        shares = lanes(dtype, packing.width) // packing.at_once
-        units = sum(-(-count // shares) for count in counts)
-        waiting, each = (200, 30 + 3.5 * layout.n_inputs)
-        if packing.width == NARROW:
-            waiting, each = (130, 10 + 1.7 * layout.n_inputs)
-        if units * layout.unit_size * len(packing.width) * REGISTER_BYTES > _CACHED_BYTES:
-            each *= 1.7
-        return -(-size // packing.at_once) * (waiting + 7 * shares.bit_length() + units * each)
-
+def _packings(layout: Layout, size: int, dtype: np.dtype[Any]) -> tuple[_Packing, _Packing]:
+    """The quickest way to run that many networks: in full vectors, then those left over."""
     widths = (NARROW, WIDE) if size > 1 else (NARROW,)  # which spares most fits a compilation
-    choices = (_Packing(w, 1 << k) for w in widths for k in range(lanes(dtype, w).bit_length()))
-    return min(choices, key=cycles)
+    choices = [_Packing(w, 1 << k) for w in widths for k in range(lanes(dtype, w).bit_length())]
+    cycles = {packing: _cycles(layout, packing, dtype) for packing in choices}
+
+    def total(pair: tuple[_Packing, _Packing]) -> float:
+        full, left = divmod(size, pair[0].at_once)
+        return full * cycles[pair[0]] + -(-left // pair[1].at_once) * cycles[pair[1]]
+
+    return min(((full, last) for full in choices for last in choices), key=total)
 
 
 def _simulate(
@@ -121,7 +127,7 @@ def trajectory(
 ) -> Floats:
     """One network's outputs, steps x outputs."""
     outputs = np.empty((len(steps.rows), layout.n_outputs))
-    packing = _packing(layout, 1, wiring.measured.dtype)
+    packing = _packings(layout, 1, wiring.measured.dtype)[0]
     _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), packing, outputs)
     return outputs
 
@@ -141,12 +147,15 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self.parts = [Steps(*(each[a:b] for each in steps)) for a, b in itertools.pairwise(cuts)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
-        packing = _packing(layout, len(weights), self.dtype)
+        full, last = _packings(layout, len(weights), self.dtype)
 
         def run(layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats) -> None:
-            _simulate(layout, weights, mask, self.wiring, part, totals, packing)
+            cut = len(weights) - len(weights) % full.at_once
+            for some, packing in ((slice(cut), full), (slice(cut, None), last)):
+                if len(own := totals[some]):
+                    _simulate(layout, weights[some], mask[some], self.wiring, part, own, packing)
 
-        return self._summed(run, layout, weights, mask, at_once=packing.at_once)
+        return self._summed(run, layout, weights, mask, at_once=full.at_once)
 
     def _recorded(
         self, layout: Layout, weights: Floats, mask: Bools, part: Steps
@@ -154,7 +163,7 @@ class FreeRunEvaluator(Evaluator[Steps]):
         """One network's run as tiles, and its sum of squared errors."""
         n_features = layout.n_inputs + len(self.wiring.product_slopes)
         tiles = empty_tiles(len(part.rows), n_features, layout.n_outputs, self.dtype)
-        total, packing = np.zeros(1), _packing(layout, 1, self.dtype)
+        total, packing = np.zeros(1), _packings(layout, 1, self.dtype)[0]
         _simulate(layout, weights, mask, self.wiring, part, total, packing, tiles=tiles)
         return tiles, float(total[0])
 

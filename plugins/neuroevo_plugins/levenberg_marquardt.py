@@ -1,5 +1,6 @@
 """Levenberg-Marquardt as a local search, with Nielsen's rule for the damping."""
 
+import math
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from neuroevo import (
+    Bools,
     Floats,
     LocalSearch,
     NormalEquations,
@@ -58,43 +60,39 @@ class LevenbergMarquardt(LocalSearch):
 
     def improve(self, offspring: Population, search: Search) -> Population:
         weights = search.repair(offspring.weights).copy()
-        damping = np.array([self.reached.get(row.tobytes(), np.nan) for row in weights])
-        sizes = search.objective.live(offspring.mask).sum(axis=1)
-        batch = max(1, MATRIX_VALUES // int(sizes.max()) ** 2)
+        damping = [self.reached.get(row.tobytes(), math.nan) for row in weights]
+        sizes = search.objective.live(offspring.mask).sum(axis=1).tolist()
+        batch = max(1, MATRIX_VALUES // max(sizes) ** 2)
         for first in range(0, len(weights), batch):
             rows = list(range(first, min(first + batch, len(weights))))
             for _ in range(self.steps):
                 # One more evaluation a row is kept back for the search to score the result.
-                cost = sum(jacobian_evaluations(int(sizes[row])) + 1 for row in rows)
+                cost = sum(jacobian_evaluations(sizes[row]) + 1 for row in rows)
                 if not rows or not search.affords(cost + len(weights)):
                     break
-                rows = self._step(rows, weights, damping, offspring, search)
-        self.reached = {
-            row.tobytes(): value for row, value in zip(weights, damping.tolist(), strict=True)
-        }
+                rows = self._step(rows, weights, damping, offspring.mask, search)
+        self.reached = {row.tobytes(): value for row, value in zip(weights, damping, strict=True)}
         return offspring.with_weights(weights)
 
     def _step(
         self,
         rows: list[int],
         weights: Floats,
-        damping: Floats,
-        offspring: Population,
+        damping: list[float],
+        masks: Bools,
         search: Search,
     ) -> list[int]:
         """Move these rows of `weights` once, in place. Returns those that may gain from more."""
-        found = search.objective.normal_equations(weights[rows], offspring.mask[rows])
+        found = search.objective.normal_equations(weights.take(rows, 0), masks.take(rows, 0))
         waiting = {}
         for row, equations in zip(rows, found, strict=True):
-            typical = equations.curvature.trace() / len(equations.live)
-            if np.isfinite(typical + equations.loss):
+            typical = float(equations.curvature.trace()) / len(equations.live)
+            if math.isfinite(typical + equations.loss):
                 waiting[row] = equations
-                known = not np.isnan(damping[row])
-                damping[row] = (
-                    np.clip(damping[row], 1e-18 * typical, typical)
-                    if known
-                    else self.damping * typical
-                )
+                if math.isnan(damping[row]):
+                    damping[row] = self.damping * typical
+                else:
+                    damping[row] = min(max(damping[row], 1e-18 * typical), typical)
         gaining = []
         for attempt in range(ATTEMPTS):
             if not waiting or not search.affords(len(waiting) + len(weights)):
@@ -102,17 +100,15 @@ class LevenbergMarquardt(LocalSearch):
             rows = list(waiting)
             seconds = sum(len(each.live) ** 3 for each in waiting.values()) * 2e-11
             steps = parallel_map(lambda row: damped_step(waiting[row], damping[row]), rows, seconds)
-            trials = weights[rows]
+            trials = weights.take(rows, 0)
             for trial, row, step in zip(trials, rows, steps, strict=True):
                 trial[waiting[row].live] += step
             trials = search.repair(trials)
-            losses = search.objective.loss(trials, offspring.mask[rows])
+            losses = search.objective.loss(trials, masks.take(rows, 0))
             for row, step, trial, loss in zip(rows, steps, trials, losses.tolist(), strict=True):
                 equations = waiting[row]
-                gain, expected = (
-                    equations.loss - loss,
-                    step @ (damping[row] * step - equations.slope),
-                )
+                gain = equations.loss - loss
+                expected = float(step @ (damping[row] * step - equations.slope))
                 if gain > 0 and expected > 0:
                     weights[row] = trial
                     damping[row] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)
