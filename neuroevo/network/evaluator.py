@@ -43,6 +43,12 @@ class Evaluator(ABC, Generic[Part]):
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         """For each individual."""
 
+    def squared_errors_below(
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+    ) -> Floats:
+        """The same, but an individual whose sum is above its ceiling may get infinity."""
+        return self.squared_errors(layout, weights, mask)
+
     def gradients(self, layout: Layout, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         """The squared errors of each individual, and their gradient."""
         totals = self._summed(self._gradients, layout, weights, mask, (layout.n_weights + 1,))
@@ -68,6 +74,17 @@ class Evaluator(ABC, Generic[Part]):
         with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
             return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]
 
+    def _seconds(self, layout: Layout, size: int) -> float:
+        """About how long one thread computes for the errors of that many networks."""
+        return (
+            self.n_rows
+            * size
+            * layout.n_units
+            * (layout.n_inputs + 12)
+            * self.dtype.itemsize
+            * 3e-12
+        )
+
     def _summed(
         self,
         kernel: Callable[[Layout, Floats, Bools, Part, Floats], None],
@@ -80,9 +97,9 @@ class Evaluator(ABC, Generic[Part]):
         """`kernel` takes `at_once` individuals for the price of one, and gives `shape` for each."""
         size, n_parts = len(weights), len(self.parts)
         totals = np.zeros((n_parts, size, *shape))
-        unit_seconds = (layout.n_inputs + 12) * self.dtype.itemsize * (8e-12 if shape else 4e-12)
         passes = -(-size // at_once)
-        seconds = self.n_rows * (size * layout.n_units * unit_seconds + passes * self.step_seconds)
+        seconds = self._seconds(layout, size) * (2 if shape else 1)
+        seconds += self.n_rows * passes * self.step_seconds
         threads = threads_for(seconds)
         if threads == 1:
             for index, part in enumerate(self.parts):

@@ -13,9 +13,11 @@ from neuroevo.network.kernels import rows
 from neuroevo.network.kernels.gram import SPARE_ROWS, add_gram
 from neuroevo.network.kernels.vectors import NARROW, aligned_zeros, lanes
 from neuroevo.network.layout import Layout
+from neuroevo.threads import parallel_map, threads_for
 
 # A Jacobian is formed this many values at a time, which stay in the second-level cache.
 BLOCK_VALUES = 32 * 1024
+_NO_CEILINGS = np.empty(0)
 
 
 def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:
@@ -97,10 +99,30 @@ class RowEvaluator(Evaluator[Floats]):
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         return self._summed(self._squared_errors, layout, weights, mask)
 
+    def squared_errors_below(
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+    ) -> Floats:
+        """A network is given up on its running total, so threads share networks and not rows."""
+        size, shape = len(weights), shape_arguments(layout)
+        totals, seconds = np.zeros(size), self._seconds(layout, size) * 0.7
+
+        def run(some: slice) -> None:
+            for part in self.parts:
+                rows.squared_errors(
+                    weights[some], mask[some], *shape, part, ceilings[some], totals[some]
+                )
+
+        if (threads := threads_for(seconds)) == 1:
+            run(slice(None))
+        else:
+            group = -(-size // (3 * threads))
+            parallel_map(run, [slice(i, i + group) for i in range(0, size, group)], seconds)
+        return totals
+
     def _squared_errors(
         self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
     ) -> None:
-        rows.squared_errors(weights, mask, *shape_arguments(layout), part, totals)
+        rows.squared_errors(weights, mask, *shape_arguments(layout), part, _NO_CEILINGS, totals)
 
     def _gradients(
         self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from neuroevo import use_threads
 from neuroevo.network import row_evaluator
 from neuroevo.network.free_run_evaluator import Steps, trajectory
 from neuroevo.network.layout import ACTIVATIONS
@@ -139,7 +140,7 @@ def test_few_networks_of_many_units(size):
     check_all(Series(activations, rows=5, output_lags=((1,), (2,)), size=size, density=0.9))
 
 
-@pytest.mark.parametrize("size", [7, 17, 33, 65])
+@pytest.mark.parametrize("size", [2, 7, 17, 33, 65, 100])
 def test_each_lane_of_a_free_run_has_its_own_mask(size):
     check_loss(Series(rows=8, size=size, density=0.6))
 
@@ -229,3 +230,16 @@ def test_a_product_unit_has_no_slope_where_it_is_clipped():
     case.fixed[::3] = -30.0
     case.layout.split(case.weights).inputs[...] = 0.1
     check_derivatives(case)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize("rows", [5, 9000])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_only_networks_above_their_ceiling_are_given_up(dtype, rows, threads):
+    case = Table(rows=rows, size=24, density=0.8)
+    evaluator = case.evaluator(dtype)
+    exact = evaluator.squared_errors(*case.population)
+    shares = np.tile([0, 0.3, 1 - 1e-9, 1 + 1e-12, 2, np.inf], 4)
+    with use_threads(threads):
+        found = evaluator.squared_errors_below(*case.population, exact * shares)
+    assert_array_equal(found, np.where(shares < 1, np.inf, exact))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.units import (
     N_CODES,
@@ -70,7 +72,10 @@ def fill_logarithms(tiles: Array, product_slopes: Array) -> None:
 
 
 @inlined
-def _block_errors(weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array) -> Any:
+def _block_errors(
+    weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, allowance: float
+) -> Any:
+    """The squared errors, or infinity as soon as they exceed the allowance."""
     zero = total = zeros(tiles, WIDE)
     for index in range(len(tiles)):
         tile = tiles[index]
@@ -79,6 +84,8 @@ def _block_errors(weights: Array, plan: Array, n_inputs: int, tiles: Array, y: A
             keep_rolled()
             miss = error(zero, tile, y, output)
             total += miss * miss
+        if allowance < np.inf and lane_sum(total) > allowance:
+            return np.inf
     return lane_sum(total)
 
 
@@ -90,17 +97,24 @@ def squared_errors(
     n_inputs: int,
     n_outputs: int,
     tiles: Array,
+    ceilings: Array,
     totals: Array,
 ) -> None:
-    """Add each network's sum of squared errors to `totals`."""
+    """Add each network's sum of squared errors to `totals`.
+
+    If there are `ceilings`, a network is given up, at infinity, once its total passes its own.
+    """
     masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    y = aligned_zeros((n_outputs, tiles.shape[2]), tiles.dtype)
+    y, sums = aligned_zeros((n_outputs, tiles.shape[2]), tiles.dtype), np.zeros(len(weights))
     block = max(4, _BLOCK_BYTES // tiles.strides[0])
     for first in range(0, len(tiles), block):
+        some = tiles[first : first + block]
         for row in range(len(weights)):
-            totals[row] += _block_errors(
-                masked[row], plans[row], n_inputs, tiles[first : first + block], y
-            )
+            allowance = ceilings[row] - totals[row] - sums[row] if len(ceilings) else np.inf
+            if allowance != -np.inf:
+                sums[row] += _block_errors(masked[row], plans[row], n_inputs, some, y, allowance)
+    for row in range(len(weights)):
+        totals[row] += sums[row]
 
 
 @kernel
