@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,14 +16,11 @@ from neuroevo.threads import parallel_map, threads_for
 
 Part = TypeVar("Part")
 
-# Rows are summed in parts that depend on their number alone, never on the threads.
+# Rows are summed in parts that depend on the work alone, never on the threads.
 MOST_PARTS = 8
 ROWS_A_PART = 2048
-
-
-def count_parts(n_rows: int) -> int:
-    """Into how many parts to cut that many rows: a power of two, which threads share evenly."""
-    return min(MOST_PARTS, 1 << max(0, (n_rows // ROWS_A_PART).bit_length() - 1))
+# A Jacobian has two parts once it pays for a second thread, and more only when they cost little.
+JACOBIAN_PARTS_FROM_SECONDS = (3e-4, 3e-3, 6e-3)
 
 
 def shape_arguments(layout: Layout) -> tuple[Ints, int, int]:
@@ -33,11 +31,15 @@ def shape_arguments(layout: Layout) -> tuple[Ints, int, int]:
 class Evaluator(ABC, Generic[Part]):
     """Sums of squared errors on one set of data, and their derivatives."""
 
-    parts: list[Part]
-    n_rows: int  # that are computed
-    n_scored: int  # whose errors count
-    dtype: np.dtype[Any]
     step_seconds = 0.0  # what a row costs in waiting for the one before it
+
+    def __init__(self, n_rows: int, n_scored: int, dtype: np.dtype[Any]) -> None:
+        """`n_rows` are computed, and the errors of `n_scored` count."""
+        self.n_rows, self.n_scored, self.dtype = n_rows, n_scored, dtype
+        self._cuts: dict[int, list[Part]] = {}
+        # A power of two, which threads share evenly.
+        count = 1 << max(0, (n_rows // ROWS_A_PART).bit_length() - 1)
+        self.parts = self._in_parts(min(MOST_PARTS, count))
 
     @abstractmethod
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
@@ -64,15 +66,25 @@ class Evaluator(ABC, Generic[Part]):
             return self._gram(layout, weights[one], mask[one], columns[row], part)
 
         n_live = np.count_nonzero(live) / len(live)
-        row_seconds = layout.n_outputs * n_live * (n_live + 30) * 1.5e-11 + self.step_seconds
-        seconds = len(live) * self.n_rows * row_seconds
-        jobs = list(itertools.product(range(len(weights)), self.parts))
-        grams, n_parts = parallel_map(gram, jobs, seconds), len(self.parts)
+        row_seconds = layout.n_outputs * n_live * (n_live + 30) * 1e-11 + self.step_seconds
+        seconds = self.n_rows * row_seconds
+        parts = self._in_parts(1 << bisect.bisect(JACOBIAN_PARTS_FROM_SECONDS, seconds))
+        jobs = list(itertools.product(range(len(weights)), parts))
+        grams, n_parts = parallel_map(gram, jobs, len(live) * seconds), len(parts)
         if n_parts == 1:
             return grams
         starts = range(0, len(grams), n_parts)
         with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
             return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]
+
+    def _in_parts(self, count: int) -> list[Part]:
+        if count not in self._cuts:
+            self._cuts[count] = self._cut(count)
+        return self._cuts[count]
+
+    @abstractmethod
+    def _cut(self, count: int) -> list[Part]:
+        """The rows in at most that many parts, of about equal length."""
 
     def _seconds(self, layout: Layout, size: int) -> float:
         """About how long one thread computes for the errors of that many networks."""

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.network.evaluator import Evaluator, count_parts, shape_arguments
+from neuroevo.network.evaluator import Evaluator, shape_arguments
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.free_run import Steps, Wiring
-from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, aligned_zeros, lanes
+from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, lanes
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
 from neuroevo.network.terms import Regressor, lagged
@@ -138,13 +138,14 @@ class FreeRunEvaluator(Evaluator[Steps]):
     step_seconds = 50e-9
 
     def __init__(self, wiring: Wiring, steps: Steps) -> None:
-        self.wiring = wiring
-        self.dtype = wiring.measured.dtype
-        self.n_rows, self.n_scored = len(steps.rows), int(steps.scored.sum())
-        starts = np.append(np.flatnonzero(steps.restarts), self.n_rows)
-        even = np.linspace(0, self.n_rows, count_parts(self.n_rows) + 1)
+        self.wiring, self.steps = wiring, steps
+        super().__init__(len(steps.rows), int(steps.scored.sum()), wiring.measured.dtype)
+
+    def _cut(self, count: int) -> list[Steps]:
+        starts = np.append(np.flatnonzero(self.steps.restarts), self.n_rows)
+        even = np.linspace(0, self.n_rows, count + 1)
         cuts = np.unique(starts[np.abs(starts[:, None] - even).argmin(axis=0)])
-        self.parts = [Steps(*(each[a:b] for each in steps)) for a, b in itertools.pairwise(cuts)]
+        return [Steps(*(each[a:b] for each in self.steps)) for a, b in itertools.pairwise(cuts)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         full, last = _packings(layout, len(weights), self.dtype)
@@ -182,16 +183,4 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Steps
     ) -> Floats:
         tiles, _ = self._recorded(layout, weights, mask, part)
-        size, n_lanes, side = int(columns.max()) + 2, tiles.shape[2], lanes(np.float64, NARROW)
-        # Whole vectors, and one register more to keep the steps out of each other's cache set.
-        padded = -(-(size - 1) // n_lanes) * n_lanes + side
-        ring = 1 << (side + self.wiring.longest_lag - 1).bit_length()
-        history = aligned_zeros((layout.n_outputs, ring, padded), np.float64)
-        network = (weights, mask, *shape_arguments(layout))
-
-        def propagate(first_step: int, some: Floats, block: Floats, traces: Floats) -> None:
-            through_time.propagate(
-                *network, self.wiring, part, first_step, history, some, block, size, traces
-            )
-
-        return tiles_gram(layout, weights, mask, columns, tiles, propagate)
+        return tiles_gram(layout, weights, mask, columns, tiles, self.wiring, part)

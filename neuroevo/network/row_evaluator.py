@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.network.evaluator import Evaluator, count_parts, shape_arguments
+from neuroevo.network.evaluator import Evaluator, shape_arguments
 from neuroevo.network.kernels import rows
-from neuroevo.network.kernels.gram import SPARE_ROWS, add_gram
-from neuroevo.network.kernels.vectors import NARROW, aligned_zeros, lanes
+from neuroevo.network.kernels.free_run import Steps, Wiring
+from neuroevo.network.kernels.gram import SPARE_ROWS, fill_gram
+from neuroevo.network.kernels.vectors import aligned_zeros, lanes
 from neuroevo.network.layout import Layout
 from neuroevo.threads import parallel_map, threads_for
 
@@ -63,28 +63,15 @@ def tiles_gram(
     mask: Bools,
     columns: Ints,
     tiles: Floats,
-    amend: Callable[[int, Floats, Floats, Floats], None] | None = None,
+    wiring: Wiring | None = None,
+    steps: Steps | None = None,
 ) -> Floats:
-    """[J r]'[J r] of one network, summed over blocks of tiles.
-
-    `amend(first row, tiles, block, traces)` may change each block before it is used.
-    """
-    size, n_lanes, n_outputs = int(columns.max()) + 2, tiles.shape[2], layout.n_outputs
-    most = max(256 // n_lanes, BLOCK_VALUES // (size * n_outputs * n_lanes))
-    n_blocks = -(-len(tiles) // most)
-    count, side = -(-len(tiles) // n_blocks), lanes(np.float64, NARROW)
-    # A spare register's width keeps the block's rows out of each other's cache set.
-    padded = aligned_zeros((size + side, n_outputs, count * n_lanes + side), np.float64)
-    traces = aligned_zeros((count, layout.n_units, 3, n_lanes), np.float64)
+    """[J r]'[J r] of one network, on independent rows or on the tiles of a free run."""
+    size = int(columns.max()) + 2
     gram = np.zeros((size + SPARE_ROWS, size + SPARE_ROWS))
-    for first in range(0, len(tiles), count):
-        some = tiles[first : first + count]
-        if len(some) < count:
-            padded[:, :, len(some) * n_lanes :] = 0.0
-        rows.jacobian(weights, mask, *shape_arguments(layout), some, columns, padded[:size], traces)
-        if amend:
-            amend(first * n_lanes, some, padded, traces)
-        add_gram(padded.reshape(len(padded), -1), size, gram, first + count >= len(tiles))
+    fill_gram(
+        weights, mask, *shape_arguments(layout), columns, tiles, wiring, steps, BLOCK_VALUES, gram
+    )
     return gram[:size, :size]
 
 
@@ -92,9 +79,11 @@ class RowEvaluator(Evaluator[Floats]):
     """`product_slopes` has one value an input, or none if no layout has a product unit."""
 
     def __init__(self, x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> None:
-        self.dtype = np.dtype(dtype)
-        self.n_rows = self.n_scored = len(x)
-        self.parts = np.array_split(to_tiles(x, y, product_slopes, dtype), count_parts(len(x)))
+        self.tiles = to_tiles(x, y, product_slopes, dtype)
+        super().__init__(len(x), len(x), self.tiles.dtype)
+
+    def _cut(self, count: int) -> list[Floats]:
+        return np.array_split(self.tiles, min(count, max(1, len(self.tiles))))
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         return self._summed(self._squared_errors, layout, weights, mask)

@@ -128,6 +128,12 @@ def test_a_jacobian_of_many_blocks(kind, monkeypatch):
     check_derivatives(kind(("tanh",), rows=700))
 
 
+@pytest.mark.parametrize("case", [Table(rows=70), Table(rows=300), Series(restart_share=0.2)])
+def test_a_jacobian_of_many_parts(case, monkeypatch):
+    monkeypatch.setattr("neuroevo.network.evaluator.JACOBIAN_PARTS_FROM_SECONDS", (0, 0, 0))
+    check_derivatives(case)
+
+
 def test_a_free_run_of_several_parts():
     case = Series(("tanh",), 4200, input_lags=(), output_lags=((2,),), restart_share=0.002)
     assert len(case.evaluator().parts) == 2

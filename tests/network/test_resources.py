@@ -37,6 +37,7 @@ def everything(case, dtype):
 )
 def test_any_number_of_threads_gives_the_same_bits(case, dtype, monkeypatch):
     monkeypatch.setattr(threads, "_WORTH_A_THREAD", 1e-12)
+    monkeypatch.setattr("neuroevo.network.evaluator.JACOBIAN_PARTS_FROM_SECONDS", (0, 0, 0))
     with use_threads(1):
         expected = everything(case, dtype)
     for count in (2, 3, 7):

@@ -1,4 +1,4 @@
-"""The product of a block of a Jacobian with itself.
+"""The product of a Jacobian with itself, formed block by block.
 
 Most of a second-order fit is spent here. A BLAS falls back on narrow registers for a processor
 that it does not know, and has to repack every block; this reads the block where it lies.
@@ -6,12 +6,20 @@ that it does not know, and has to repack every block; this reads the block where
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.rows import tile_jacobian
+from neuroevo.network.kernels.through_time import new_history, propagate
+from neuroevo.network.kernels.units import masked_networks
 from neuroevo.network.kernels.vectors import (
     NARROW,
     REGISTER_BYTES,
     Array,
     Vector,
+    aligned_zeros,
     lane_sum,
     load,
     zeros,
@@ -22,6 +30,7 @@ Three = tuple[Vector, Vector, Vector]
 # Four rows meet three at a time: twelve sums and their operands just fit sixteen registers.
 # So a block and its product need this many spare rows.
 SPARE_ROWS = 3
+_SIDE = REGISTER_BYTES // 8
 
 
 @inlined
@@ -36,17 +45,14 @@ def _add_to(gram: Array, i: int, j: int, sums: Three) -> None:
     gram[i, j + 2] += lane_sum(sums[2])
 
 
-@kernel
-def add_gram(block: Array, size: int, gram: Array, finish: bool) -> None:
-    """Add `block[:size] @ block[:size].T` to the lower triangle of `gram`.
-
-    With `finish`, then copy that triangle to the upper one.
-    """
+@inlined
+def _add_gram(block: Array, size: int, gram: Array) -> None:
+    """Add `block[:size] @ block[:size].T` to the lower triangle of `gram`."""
     zero = zeros(block, NARROW)
     for i in range(0, size, 4):
         for j in range(0, min(i + 4, size), 3):
             first = second = third = fourth = (zero, zero, zero)
-            for k in range(0, block.shape[1], REGISTER_BYTES // 8):
+            for k in range(0, block.shape[1], _SIDE):
                 right = (
                     load(zero, block, (j, k)),
                     load(zero, block, (j + 1, k)),
@@ -60,7 +66,50 @@ def add_gram(block: Array, size: int, gram: Array, finish: bool) -> None:
             _add_to(gram, i + 1, j, second)
             _add_to(gram, i + 2, j, third)
             _add_to(gram, i + 3, j, fourth)
-    if finish:
-        for i in range(size):
-            for j in range(i):
-                gram[j, i] = gram[i, j]
+
+
+@kernel
+def fill_gram(
+    weights: Array,
+    mask: Array,
+    codes: Array,
+    n_inputs: int,
+    n_outputs: int,
+    columns: Array,
+    tiles: Array,
+    wiring: Any,
+    steps: Any,
+    block_values: int,
+    gram: Array,
+) -> None:
+    """Turn `gram`, zeros with spare rows and columns, into [J r]'[J r] of one network.
+
+    `wiring` and `steps` are those of the free run that `tiles` record, or else None.
+    """
+    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    network, plan, size, n_lanes = masked[0], plans[0], len(gram) - SPARE_ROWS, tiles.shape[2]
+    most = max(256 // n_lanes, block_values // (size * n_outputs * n_lanes))
+    n_blocks = -(-len(tiles) // most)
+    count = -(-len(tiles) // n_blocks)
+    # A spare register's width keeps the block's rows out of each other's cache set.
+    padded = aligned_zeros((size + _SIDE, n_outputs, count * n_lanes + _SIDE), np.float64)
+    traces = aligned_zeros((count, len(codes), 3, n_lanes), np.float64)
+    y, block = aligned_zeros((n_outputs, n_lanes), np.float64), padded[:size]
+    if wiring is not None:
+        history = new_history(wiring, size - 1)
+    for first in range(0, len(tiles), count):
+        some = tiles[first : first + count]
+        if len(some) < count:
+            padded.fill(0.0)
+        for i in range(len(some)):
+            at = i * n_lanes
+            tile_jacobian(network, plan, codes, n_inputs, columns, some[i], y, traces[i], block, at)
+        if wiring is not None:
+            step = first * n_lanes
+            propagate(
+                network, plan, n_inputs, wiring, steps, step, history, some, padded, size, traces
+            )
+        _add_gram(padded.reshape(len(padded), -1), size, gram)
+    for i in range(size):
+        for j in range(i):
+            gram[j, i] = gram[i, j]

@@ -232,7 +232,7 @@ def _put(block: Array, columns: Array, weight: int, output: int, at: int, vector
 
 
 @inlined
-def _tile_jacobian(
+def tile_jacobian(
     weights: Array,
     plan: Array,
     codes: Array,
@@ -274,26 +274,3 @@ def _tile_jacobian(
             for i in range(n_inputs):
                 keep_rolled()
                 _put(block, columns, start + i, output, at, gain * load(zero, tile, (feature + i,)))
-
-
-@kernel
-def jacobian(
-    weights: Array,
-    mask: Array,
-    codes: Array,
-    n_inputs: int,
-    n_outputs: int,
-    tiles: Array,
-    columns: Array,
-    block: Array,
-    traces: Array,
-) -> None:
-    """Fill `block`, as `_tile_jacobian` describes, and each tile's trace, for one network."""
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    n_lanes = tiles.shape[2]
-    y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
-    for index in range(len(tiles)):
-        tile, trace = tiles[index], traces[index]
-        _tile_jacobian(
-            masked[0], plans[0], codes, n_inputs, columns, tile, y, trace, block, index * n_lanes
-        )

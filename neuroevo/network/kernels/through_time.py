@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.compiler import inlined, kernel, piece
 from neuroevo.network.kernels.free_run import Steps, Wiring, history_length
 from neuroevo.network.kernels.rows import target_column
 from neuroevo.network.kernels.units import (
@@ -145,13 +145,23 @@ def _exchange(block: Array, size: int, at: int, history: Array, place: int, back
                 transpose(block, (i, output, at), history[output], (place, i))
 
 
-@kernel
+@piece
+def new_history(wiring: Wiring, n_columns: int) -> Array:
+    """Outputs x a ring of steps x columns, which carries `propagate` from block to block."""
+    n_lanes, ring = len(WIDE) * _SIDE, _SIDE
+    while ring < _SIDE + wiring.longest_lag:
+        ring *= 2
+    # Whole vectors, and one register more to keep the steps out of each other's cache set.
+    padded = -(-n_columns // n_lanes) * n_lanes + _SIDE
+    history: Array = aligned_zeros((wiring.measured.shape[1], ring, padded), np.float64)
+    return history
+
+
+@piece
 def propagate(
     weights: Array,
-    mask: Array,
-    codes: Array,
+    plan: Array,
     n_inputs: int,
-    n_outputs: int,
     wiring: Wiring,
     steps: Steps,
     first_step: int,
@@ -161,12 +171,11 @@ def propagate(
     size: int,
     traces: Array,
 ) -> None:
-    """Turn the direct derivatives that `rows.jacobian` left in `block[:size]` into total ones.
+    """Turn the direct derivatives that `tile_jacobian` left in `block[:size]` into total ones.
 
-    Steps that are not scored become zero. `history` (outputs x a ring of steps x padded size)
-    carries the recurrence from one call to the next.
+    Steps that are not scored become zero.
     """
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    n_outputs = len(history)
     slopes = aligned_zeros(
         (n_outputs, wiring.longest_lag + 1, n_outputs, tiles.shape[2]), tiles.dtype
     )
@@ -178,7 +187,7 @@ def propagate(
     for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), _SIDE):
         index, start = at // n_lanes, first_step + at
         if at % n_lanes == 0:
-            _lag_slopes(masked[0], plans[0], n_inputs, wiring, tiles[index], traces[index], slopes)
+            _lag_slopes(weights, plan, n_inputs, wiring, tiles[index], traces[index], slopes)
         end, place = min(start + _SIDE, len(steps.rows)), start & (history.shape[1] - 1)
         for output in range(n_outputs):  # the errors take no part in it
             store(errors, (output,), load(zero, block, (size - 1, output, at)))
