@@ -99,8 +99,8 @@ def sweep(options: Options):
             "a tracked `de` search, beside `fit`", case, result["seconds"], estimator, None
         )
 
-        jobs = NEUROEVO, "-m", *command, f"budget.generations={5 * generations}", "seed=1,2,3,4"
+        jobs = NEUROEVO, "-m", *command, f"budget.generations={8 * generations}", "seed=1,2,3,4"
         one, _ = timed(lambda: run(*jobs))
         two, _ = timed(lambda: run(*jobs, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"))
-        case = f"4 runs of {size}, {5 * generations:,} generations"
+        case = f"4 runs of {size}, {8 * generations:,} generations"
         yield faster("the whole command on two workers", case, two, "one worker", one, 1.7)

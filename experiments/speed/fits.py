@@ -106,12 +106,13 @@ def jax_sysid_fit(train, validation, epochs: int) -> tuple[float, float]:
     import jax.numpy as jnp
     from jax_sysid.models import Model
 
-    def next_state(x, u, p):
-        return p[0] @ x + p[1] @ u + p[2] @ jnp.tanh(p[3] @ x + p[4] @ u + p[5])
+    def next_state(x, u, params):
+        a, b, gains, from_states, from_input, biases, _ = params
+        return a @ x + b @ u + gains @ jnp.tanh(from_states @ x + from_input @ u + biases)
 
     states, units, rng = 3, 10, np.random.default_rng(0)
     shapes = [(states, 1), (states, units), (units, states), (units, 1), units, (1, states)]
-    model = Model(states, 1, 1, next_state, lambda x, u, p: p[6] @ x)
+    model = Model(states, 1, 1, next_state, lambda x, u, params: params[-1] @ x)
     model.init([0.5 * np.eye(states), *(0.2 * rng.normal(size=shape) for shape in shapes)])
     model.loss(rho_x0=1e-4, rho_th=1e-6)
     model.optimization(adam_epochs=0, lbfgs_epochs=epochs, iprint=-1)
@@ -151,6 +152,10 @@ def _dynamic_contest(rows: int, plant: str):
     return f"{plant} plant, {rows:,} rows", dataset, error_of, rivals
 
 
+def _time_to(progress: list[tuple[float, float]], error: float) -> float:
+    return next((when for when, own in progress if own <= error), math.inf)
+
+
 def auto(options: Options):
     drawn, inputs = options.odd((1_500, 3_000), (4, 9))
     tables = options.cases([(500, 3), (drawn, inputs)])
@@ -162,11 +167,17 @@ def auto(options: Options):
     for case, dataset, error_of, rivals in contests:
         progress = auto_progress(dataset, error_of)
         for peer, (seconds, error) in rivals.items():
-            ours = next((when for when, own in progress if own <= error), math.inf)
+            ours = _time_to(progress, error)
             ratios.append(seconds / ours)
-            yield faster(f"`auto` to an RMSE of {error:.4f}", case, ours, peer, seconds, None)
+            yield faster(f"to an RMSE of {error:.4f}", case, ours, peer, seconds, None)
+            if ours == math.inf:
+                near = _time_to(progress, 1.02 * error)
+                yield faster("to within 2% of that", case, near, peer, seconds, None)
         yield row(f"the whole fit, to {progress[-1][1]:.4f}", case, duration(progress[-1][0]))
-    yield mean_row("`auto` to the peer's error", ratios, 3)
+    reached = [ratio for ratio in ratios if ratio]
+    yield row("errors that `auto` reaches", f"{len(reached)} of {len(ratios)}", met=all(ratios))
+    if reached:
+        yield mean_row("the time to those", reached, 3)
 
 
 def simulate(options: Options):

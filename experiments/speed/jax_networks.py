@@ -1,5 +1,7 @@
 """The same networks in JAX, in several forms, of which the quickest is timed."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 
@@ -49,18 +51,30 @@ def outputs(layout: Layout, weights, x, logarithms, product):
 def row_forms(layout: Layout, gradient: bool = False) -> list:
     """Functions of (weights, live weights, x, logarithms of x, y) for a whole population."""
 
-    def form(product, one_by_one: bool):
+    def form(product, most_values: float):
+        """It takes as many networks at once as have that many values in their hidden layers."""
+
         def loss(weights, live, x, logarithms, y):
             return jnp.mean((outputs(layout, weights * live, x, logarithms, product) - y) ** 2)
 
         one = jax.value_and_grad(loss) if gradient else loss
-        if one_by_one:  # keeps the hidden layer in the cache
-            return lambda w, live, *data: jax.lax.map(lambda each: one(*each, *data), (w, live))
-        return jax.vmap(one, (0, 0, None, None, None))
 
-    forms = [form(by_matrix, False), form(by_transposed, False), form(by_matrix, True)]
+        def whole(weights, live, *data):
+            at_once = most_values / (layout.n_units * data[0].shape[1])
+            if at_once >= len(weights):
+                return jax.vmap(one, (0, 0, None, None, None))(weights, live, *data)
+            size = math.gcd(len(weights), 1 << int(at_once).bit_length())
+            pairs = weights, live
+            return jax.lax.map(
+                lambda w: one(*w, *data), pairs, batch_size=size if size > 1 else None
+            )
+
+        return whole
+
+    # One network at a time keeps the hidden layer in the cache.
+    forms = [form(by_matrix, 8e6), form(by_transposed, 8e6), form(by_matrix, 0)]
     # The gradient of the sums makes a pass for each weight, and never wins.
-    return forms if gradient else [*forms, form(by_sums, False)]
+    return forms if gradient else [*forms, form(by_sums, math.inf)]
 
 
 def free_run_forms(layout: Layout) -> list:
