@@ -101,10 +101,11 @@ class Wavelet(Problem):
         return Dataset((train,), (test,), ("x1", "x2", "x3"), ("y",))
 
 
-def slope_table() -> Floats:
-    """The 455 slopes, with named columns. `experiments/write_slope_table.py` made them."""
+def slope_table() -> dict[str, Floats]:
+    """The 455 slopes, by column. `experiments/write_slope_table.py` made them."""
     with (resources.files("neuroevo.problems") / "slope.csv").open() as file:
-        return np.genfromtxt(file, delimiter=",", names=True)
+        names = file.readline().strip().split(",")
+        return dict(zip(names, np.loadtxt(file, delimiter=",").T, strict=True))
 
 
 @register("slope")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from neuroevo_plugins.backprop import Backprop
+
 from tests.plugins.networks import dataset, ridge, search_on, task_of
 
 

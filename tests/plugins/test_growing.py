@@ -5,10 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neuroevo import Dynamics, FunctionTask, NetworkTask, NeuroevoError, Record, Run
+from neuroevo import (
+    Dataset,
+    Dynamics,
+    FunctionTask,
+    NetworkTask,
+    NeuroevoError,
+    ObjectiveSettings,
+    Record,
+    Run,
+)
 from neuroevo.fit import fit
 from neuroevo.plan import plan_from_arguments
-from neuroevo.problems.benchmarks import LinLee
 from tests.plugins.networks import dataset, ridge
 from tests.searching import sphere
 
@@ -170,8 +178,18 @@ def test_a_finely_sampled_series_keeps_more_than_its_last_output():
     for k in range(1, 300):
         y[k] = 0.999 * y[k - 1] + 0.001 * np.tanh(2 * u[k - 1])
     series = Record(u[:, None], y[:, None])
-    data = replace(LinLee().load(), train=(series,), test=(), dynamics=Dynamics(((1,),), ((1,),)))
+    data = Dataset((series,), (), ("u",), ("y",), Dynamics(((1,),), ((1,),)))
     assert fit(data, plan(generations=6), 0).result["train_rmse"] < 0.1 * np.diff(y).std()
+
+
+@pytest.mark.parametrize("error", ["one_step", "free_run"])
+def test_a_plant_with_two_outputs_is_identified(error):
+    u, y = np.random.default_rng(0).uniform(-1, 1, (150, 1)), np.zeros((150, 2))
+    for k in range(1, 150):
+        y[k] = 0.5 * y[k - 1, 1] + np.sin(2 * u[k - 1, 0]), 0.7 * y[k - 1, 0]
+    data = Dataset((Record(u, y),), (), ("u",), ("a", "b"), Dynamics(((1,),), ((1,), (1,))))
+    built = replace(plan(generations=10), objective=ObjectiveSettings(error, precision="float64"))
+    assert fit(data, built, 0).result["train_free_run_rmse"] < 0.05 * y.std()
 
 
 def test_product_units_take_zero_and_negative_inputs():

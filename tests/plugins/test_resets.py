@@ -1,6 +1,6 @@
 import numpy as np
-
 from neuroevo_plugins.resets import ResetDuplicates, ResetPoorest
+
 from tests.plugins.networks import search_on, task_of
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
-from neuroevo import Population
 from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective, Penalty
 from neuroevo_plugins.rewiring import Prune, Sprout
+
+from neuroevo import Population
 from tests.plugins.networks import dataset, ridge, search_on, task_of
 
 
