@@ -64,11 +64,18 @@ class Search:
         self.parents = parents
         for slot in self.slots:
             slot.operator.check(self)
+        # With the class variable `ignores_losers`, an operator promises never to use the loss of a
+        # trial that is worse than the parent in its row. A subclass does not inherit the promise.
+        self._gives_up_losers = all(
+            vars(type(slot.operator)).get("ignores_losers") and slot.schedule == Schedule()
+            for slot in self.slots
+        )
         first = parents.take([0])
         # One row: the best candidate ever scored.
         self.best = Population(self.repair(first.weights), first.mask, np.array([np.inf]))
         self.parents = self.score(parents)
-        # The last generation's trials, as scored before the survivors were chosen.
+        # The last generation's trials, as scored before the survivors were chosen. Those that
+        # lost to their parent may have infinity, if every operator `ignores_losers`.
         self.offspring = self.parents
 
     @property
@@ -103,11 +110,15 @@ class Search:
         A loss that is not finite becomes infinity, and so does a row that the budget's
         evaluations no longer cover.
         """
+        return self._score(population, None)
+
+    def _score(self, population: Population, ceilings: Floats | None) -> Population:
         rows = np.isnan(population.fitness).nonzero()[0]
         if len(rows) == len(population.fitness):
-            population = self._scored(population)
+            population = self._scored(population, ceilings)
         elif len(rows):
-            population = population.with_rows(rows, self._scored(population.take(rows)))
+            some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
+            population = population.with_rows(rows, some)
         leader = int(population.fitness.argmin())
         if population.fitness[leader] < self.best.fitness[0]:
             self.best = population.take([leader])
@@ -121,7 +132,7 @@ class Search:
             if (self.generation + 1) % slot.schedule.every:
                 continue
             if slot.name == SURVIVORS:
-                offspring, selected = self._observed(offspring), True
+                offspring, selected = self._observed(offspring, self._gives_up_losers), True
             offspring = self._apply(slot, offspring)
         self.parents = self.score(offspring) if selected else self._observed(offspring)
         self.generation += 1
@@ -132,10 +143,12 @@ class Search:
             return weights
         return BOUND_HANDLING[self.bound_handling](weights, box, self.rng)
 
-    def _scored(self, population: Population) -> Population:
+    def _scored(self, population: Population, ceilings: Floats | None) -> Population:
         weights, mask = self._bounded(population.weights), population.mask
         covered = self.meter.evaluations_left
-        if covered >= len(weights):
+        if covered >= len(weights) and ceilings is not None:
+            losses = self.objective.loss_below(weights, mask, ceilings)
+        elif covered >= len(weights):
             losses = self.objective.loss(weights, mask)
         else:
             losses, paid = np.full(len(weights), np.inf), slice(int(covered))
@@ -143,8 +156,9 @@ class Search:
                 losses[paid] = self.objective.loss(weights[paid], mask[paid])
         return Population(weights, mask, np.where(np.isfinite(losses), losses, np.inf))
 
-    def _observed(self, offspring: Population) -> Population:
-        trials = self.score(offspring)
+    def _observed(self, offspring: Population, gives_up: bool = False) -> Population:
+        paired = gives_up and len(offspring.fitness) == len(self.parents.fitness)
+        trials = self._score(offspring, self.parents.fitness if paired else None)
         for slot in self.slots:
             slot.operator.observe(trials, self)
         self.offspring = trials

@@ -61,6 +61,10 @@ class Objective(ABC):
     def solution(self, weights: Floats, mask: Bools) -> Any:
         """What one candidate means to the user: a model, or a point."""
 
+    def loss_below(self, weights: Floats, mask: Bools, ceilings: Floats) -> Floats:
+        """Like `loss`, but a row that is above its ceiling may be given up, and get infinity."""
+        return self.loss(weights, mask)
+
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         """The loss of each row and its gradient (individuals x weights)."""
         raise NotImplementedError

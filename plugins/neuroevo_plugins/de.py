@@ -88,6 +88,7 @@ class Rand1(DifferentialMutation):
     """A random row plus the scaled difference of two others."""
 
     min_population: ClassVar[int] = 4
+    ignores_losers: ClassVar[bool] = True
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         return self.moved(offspring, self.others(offspring, search))
@@ -99,6 +100,7 @@ class Rand2(Rand1):
     """A random row plus two scaled differences."""
 
     min_population: ClassVar[int] = 6
+    ignores_losers: ClassVar[bool] = True
 
 
 @register("de_best_1")
@@ -107,6 +109,7 @@ class Best1(DifferentialMutation):
     """The best row plus the scaled difference of two others."""
 
     min_population: ClassVar[int] = 3
+    ignores_losers: ClassVar[bool] = True
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         best = best_rows(offspring, search)
@@ -119,6 +122,7 @@ class CurrentToBest1(DifferentialMutation):
     """Each row moved towards the best, plus the scaled difference of two others."""
 
     min_population: ClassVar[int] = 3
+    ignores_losers: ClassVar[bool] = True
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         own, best = np.arange(len(offspring)), best_rows(offspring, search)
@@ -180,6 +184,8 @@ class DifferentialCrossover(Crossover):
 class Binomial(DifferentialCrossover):
     """Take each weight from the mutant with probability `rate`, and at least one."""
 
+    ignores_losers: ClassVar[bool] = True
+
     def cross(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
         rates = np.full(len(parents), self.rate)
@@ -192,6 +198,8 @@ class Binomial(DifferentialCrossover):
 @dataclass
 class Exponential(DifferentialCrossover):
     """Take one run of weights from the mutant, which goes on with probability `rate`."""
+
+    ignores_losers: ClassVar[bool] = True
 
     def cross(self, offspring: Population, search: Search) -> Population:
         size, n_weights = offspring.weights.shape
@@ -217,6 +225,8 @@ def winners(wins: Bools, trials: Any, parents: Any) -> Any:
 @dataclass
 class Greedy(Selection):
     """Keep each trial that is no worse than its own parent."""
+
+    ignores_losers: ClassVar[bool] = True
 
     def select(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)

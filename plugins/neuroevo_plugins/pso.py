@@ -63,6 +63,7 @@ class ParticleSwarm(Mutation):
     """Move each particle towards its own best and its neighbourhood's (global or ring)."""
 
     min_population: ClassVar[int] = 2
+    ignores_losers: ClassVar[bool] = True
 
     inertia: float = 0.7298
     cognitive: float = 1.49618
@@ -109,7 +110,7 @@ class ParticleSwarm(Mutation):
     def _leaders(self, bests: Population) -> Ints:
         size = len(bests)
         if self.neighbourhood == "global":
-            return np.full(size, bests.fitness.argmin())
+            return bests.fitness.argmin(keepdims=True).repeat(size)
         neighbours = (np.arange(size)[:, None] + [0, -1, 1]) % size
         leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
         return leaders
