@@ -66,7 +66,7 @@ class Search:
             slot.operator.check(self)
         # With the class variable `ignores_losers`, an operator promises never to use the loss of a
         # trial that is worse than the parent in its row. A subclass does not inherit the promise.
-        self._gives_up_losers = all(
+        self._gives_up_losers = any(slot.name == SURVIVORS for slot in self.slots) and all(
             vars(type(slot.operator)).get("ignores_losers") and slot.schedule == Schedule()
             for slot in self.slots
         )
@@ -132,7 +132,7 @@ class Search:
             if (self.generation + 1) % slot.schedule.every:
                 continue
             if slot.name == SURVIVORS:
-                offspring, selected = self._observed(offspring, self._gives_up_losers), True
+                offspring, selected = self._observed(offspring), True
             offspring = self._apply(slot, offspring)
         self.parents = self.score(offspring) if selected else self._observed(offspring)
         self.generation += 1
@@ -156,8 +156,8 @@ class Search:
                 losses[paid] = self.objective.loss(weights[paid], mask[paid])
         return Population(weights, mask, np.where(np.isfinite(losses), losses, np.inf))
 
-    def _observed(self, offspring: Population, gives_up: bool = False) -> Population:
-        paired = gives_up and len(offspring.fitness) == len(self.parents.fitness)
+    def _observed(self, offspring: Population) -> Population:
+        paired = self._gives_up_losers and len(offspring.fitness) == len(self.parents.fitness)
         trials = self._score(offspring, self.parents.fitness if paired else None)
         for slot in self.slots:
             slot.operator.observe(trials, self)

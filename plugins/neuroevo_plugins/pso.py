@@ -110,7 +110,7 @@ class ParticleSwarm(Mutation):
     def _leaders(self, bests: Population) -> Ints:
         size = len(bests)
         if self.neighbourhood == "global":
-            return bests.fitness.argmin(keepdims=True).repeat(size)
+            return np.array([bests.fitness.argmin()]).repeat(size)
         neighbours = (np.arange(size)[:, None] + [0, -1, 1]) % size
         leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
         return leaders
