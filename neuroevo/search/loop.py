@@ -118,7 +118,9 @@ class Search:
             population = self._scored(population, ceilings)
         elif len(rows):
             some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
-            population = population.with_rows(rows, some)
+            merged = population.with_rows(rows, some)
+            # A selection has less to do while offspring and parents share one mask.
+            population = Population(merged.weights, population.mask, merged.fitness)
         leader = int(population.fitness.argmin())
         if population.fitness[leader] < self.best.fitness[0]:
             self.best = population.take([leader])

@@ -111,6 +111,6 @@ class ParticleSwarm(Mutation):
         size = len(bests)
         if self.neighbourhood == "global":
             return np.array([bests.fitness.argmin()]).repeat(size)
-        neighbours = (np.arange(size)[:, None] + [0, -1, 1]) % size
+        neighbours = (np.arange(size)[:, None] + np.array([0, -1, 1])) % size
         leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
         return leaders
