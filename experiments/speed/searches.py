@@ -175,7 +175,9 @@ def _search_rows(size: Size, generations: int):
         ("pso", "pyswarms", pyswarms_search, 6),
         ("ga", "DEAP", deap_search, 1.5 if few_rows else 3),
     ):
-        losses = {"tuned": tuned_loss, "plain": plain_loss} if one_core() else {"tuned": tuned_loss}
+        losses = {"tuned": tuned_loss}
+        if one_core() and size.rows < 10_000:  # beyond that it takes seconds, and tells no more
+            losses["plain"] = plain_loss
         rivals = [
             (
                 f"{peer}, {name} loss",

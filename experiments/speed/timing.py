@@ -39,7 +39,7 @@ def timed(call: Callable) -> tuple[float, object]:
     return time.perf_counter() - started, result
 
 
-def race(*calls: Callable, seconds: float = 0.15, rounds: int = 3) -> list[float]:
+def race(*calls: Callable, seconds: float = 0.1, rounds: int = 3) -> list[float]:
     """The median time of each call, once it has been run before.
 
     The calls take turns, so that a change in the machine's speed falls on all alike.
