@@ -48,18 +48,16 @@ def fit(
     checkpoint: Run | None = None,
 ) -> Fit:
     """Search, then score the answer. A `checkpoint` is an unpickled run of the same arguments."""
-    check_range("seed", seed, 0)
     with single_threaded_blas:
         run = checkpoint or _new_run(problem, plan, seed)
         try:
-            reason = run.advance(listeners)
+            finished = _conclude(problem, run, run.advance(listeners))
+            if isinstance(problem, Dataset) and problem.folds:
+                finished.result["cv_rmse"] = _cross_validated_rmse(problem, plan, seed)
         except KeyboardInterrupt:
             if run.curve and math.isfinite(run.strategy.error()):
                 raise Interrupted(_conclude(problem, run, "interrupted")) from None
             raise
-        finished = _conclude(problem, run, reason)
-    if isinstance(problem, Dataset) and problem.folds:
-        finished.result["cv_rmse"] = _cross_validated_rmse(problem, plan, seed)
     return finished
 
 
@@ -119,9 +117,6 @@ def _cross_validated_rmse(dataset: Dataset, plan: Plan, seed: int | None) -> flo
         kept, held = folds != fold, table.rows(folds == fold)
         groups = None if dataset.groups is None else dataset.groups[kept]
         rest = replace(dataset, train=(table.rows(kept),), test=(), groups=groups, folds=None)
-        try:
-            model = fit(rest, plan, seed).outcome.solution
-        except Interrupted:
-            raise KeyboardInterrupt from None  # a fold's model is not the run's
+        model = fit(rest, plan, seed).outcome.solution
         errors.append(model.predict(held.inputs).reshape(held.outputs.shape) - held.outputs)
     return scoring.pooled(scoring.output_rmse(errors))

@@ -72,7 +72,7 @@ def test_a_table_is_fitted_saved_and_loaded_with_its_names(tmp_path, monkeypatch
     np.testing.assert_array_equal(model.predict(frame), fitted.predict(frame))
 
 
-@pytest.mark.parametrize("algorithm", ["self_evolving"])
+@pytest.mark.parametrize("algorithm", ["auto", "self_evolving"])
 def test_smaller_models_are_on_offer(algorithm):
     fitted = NetworkRegressor(algorithm, generations=8, random_state=0).fit(*table())
     sizes = [each.model.n_parameters for each in fitted.models_by_size_]

@@ -58,6 +58,16 @@ def tanks(n_rows: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     return u, y
 
 
+def smooth(n_rows: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A finely sampled reactor under a slow input: a long record that says little."""
+    slow = signal.lfilter(*signal.butter(4, 0.025), rng.standard_normal(n_rows + 200))[200:]
+    u, first, y = np.clip(1 + 0.35 * slow / slow.std(), 0.1, 2), 0.7, np.full(n_rows, 0.5)
+    for k in range(1, n_rows):
+        y[k] = y[k - 1] + 0.05 * (first * first - 0.6 * u[k - 1] * y[k - 1] - 0.3 * y[k - 1])
+        first += 0.03 * (u[k - 1] - first - 0.6 * first * first)
+    return u, y
+
+
 def _dataset(plant: Plant, n_rows: int, noise: float, seed: int = 0) -> Dataset:
     """`noise` is on the measured output, as a share of its spread."""
     rng, records = np.random.default_rng([seed, n_rows]), []
@@ -77,4 +87,5 @@ PLANTS: dict[str, Callable[..., Dataset]] = {
     "short": partial(_dataset, polynomial, 120, 0.05),
     "delayed": partial(_dataset, delayed, 500, 0.05),
     "tanks": partial(_dataset, tanks, 1000, 0.01),
+    "smooth": partial(_dataset, smooth, 1000, 0.02),
 }

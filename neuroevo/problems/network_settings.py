@@ -9,6 +9,8 @@ from neuroevo.errors import require, unknown_name
 from neuroevo.network.layout import ACTIVATIONS
 from neuroevo.settings import check_range
 
+ERRORS, PRECISIONS = ["one_step", "free_run"], ["float32", "float64"]
+
 
 @dataclass(frozen=True)
 class NetworkSettings:
@@ -50,10 +52,8 @@ class ObjectiveSettings:
     precision: str = "float32"
 
     def __post_init__(self) -> None:
-        for name, known in (
-            ("error", ["one_step", "free_run"]),
-            ("precision", ["float32", "float64"]),
-        ):
-            if getattr(self, name) not in (*known, None):
-                raise unknown_name(name, getattr(self, name), known)
+        if self.error is not None and self.error not in ERRORS:
+            raise unknown_name("error", self.error, ERRORS)
+        if self.precision not in PRECISIONS:
+            raise unknown_name("precision", self.precision, PRECISIONS)
         check_range("horizon", self.horizon, 1)

@@ -57,7 +57,8 @@ class NetworkTask(Task):
         rows = self.data.complete_rows(regressors)
         runs_free = self.settings.error == "free_run"
         return Design(
-            regressors, free_run_steps(rows, self.settings.horizon or DEFAULT_HORIZON) if runs_free else rows
+            regressors,
+            free_run_steps(rows, self.settings.horizon or DEFAULT_HORIZON) if runs_free else rows,
         )
 
     def layout(self, nodes: int | None = None) -> Layout:

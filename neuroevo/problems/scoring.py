@@ -42,7 +42,8 @@ def check_scorable(records: Sequence[Record], warmup: int, role: str) -> None:
         require(
             any(stretches(record, warmup)),
             f"Too few rows in the {role} record {record.name or number}: it has no gapless stretch "
-            f"longer than the warm-up of {warmup}. Give more data, or lower the warm-up and the lags.",
+            f"longer than the warm-up of {warmup}. Give more data, or lower the warm-up and the "
+            "lags.",
         )
 
 

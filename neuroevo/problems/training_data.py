@@ -19,7 +19,7 @@ from neuroevo.network.row_evaluator import RowEvaluator
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged
 from neuroevo.problems.dataset import Dataset
 
-DEFAULT_MAX_LAG = 20
+DEFAULT_MAX_LAG, LONGEST_DEFAULT_LAG = 20, 100
 # Lags 1 to this, for a signal whose lags neither the user nor the algorithm chooses.
 DEFAULT_LAGS = 3
 
@@ -82,7 +82,9 @@ class TrainingData:
         if self.dynamics is None:
             return 0
         by_length = max(DEFAULT_LAGS, max(map(len, dataset.train)) // 10)
-        asked = self.dynamics.max_lag or min(DEFAULT_MAX_LAG, by_length)
+        # A longer warm-up says that the plant remembers for longer.
+        usual = min(max(DEFAULT_MAX_LAG, self.dynamics.warmup or 0), LONGEST_DEFAULT_LAG)
+        asked = self.dynamics.max_lag or min(usual, by_length)
         return min(asked, self.dynamics.warmup or asked)
 
     @property
@@ -109,8 +111,8 @@ class TrainingData:
         """Whether the targets and all these regressors are known, for each row."""
         cells = len(self.signals) * len(regressors)
         check_limit("rows x regressors", cells, MAX_CELLS, "Use fewer lags or rows.")
-        known = np.ascontiguousarray(~np.isnan(self.signals).T)
-        complete: Bools = ~np.isnan(self.targets).any(axis=1)
+        known: Bools = np.ascontiguousarray(~np.isnan(self.signals).T)
+        complete: Bools = np.asarray(~np.isnan(self.targets).any(axis=1))
         for signal, lag in regressors:
             complete[:lag] = False
             complete[lag:] &= known[signal, : max(0, len(complete) - lag)]

@@ -1,4 +1,4 @@
-"""The mean of several static networks, which is itself a network."""
+"""The mean of several networks, which is itself a network."""
 
 from __future__ import annotations
 
@@ -6,58 +6,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroevo import Floats
+from neuroevo import Design
 from neuroevo_plugins.auto.candidate import Candidate
-from neuroevo_plugins.auto.trainer import Trainer, T
-
-MOST_MEMBERS = int(T("MEMBERS", 6))
-# Each further member must lower the validation RMSE by this share.
-WORTH_A_MEMBER = T("WORTH", 0.005)
 
 
-def average(trainer: Trainer, ranked: list[Candidate]) -> Candidate | None:
-    """Add members to the first while validation favours it. None if it favours none."""
-    errors = [_validation_errors(trainer, candidate) for candidate in ranked]
-    members, mse = [0], float(np.mean(errors[0] ** 2))
-    alone = mse
-    while len(members) < min(MOST_MEMBERS, len(ranked)):
-        total = sum(errors[member] for member in members)
-        others = set(range(len(ranked))) - set(members)
-        trials = {i: float(np.mean((total + errors[i]) ** 2)) / (len(members) + 1) ** 2 for i in others}
-        best = min(trials, key=trials.__getitem__)
-        if not trials[best] < mse * (1 - WORTH_A_MEMBER) ** 2:
-            break
-        members.append(best)
-        mse = trials[best]
-    if len(members) == 1:
-        return None
-    score = ranked[0].score + np.log(mse / alone) / 2
-    return replace(_mean([ranked[member] for member in members]), validation_mse=mse, score=score)
+def average(members: list[Candidate]) -> Candidate:
+    """One linear path, the mean of theirs, and all their nonlinear units, on all their lags.
 
-
-def _validation_errors(trainer: Trainer, candidate: Candidate) -> Floats:
-    """Each row's error without its fold, to first order, as `Trainer.validate` sums them."""
-    arena, nudge = candidate.arena, 1e-5
-    fitted = trainer.errors(candidate, arena.design)
-    errors = fitted.copy()
-    for (design, positions), shift in zip(arena.fold_designs(0), candidate.fold_shifts, strict=True):
-        weights = candidate.weights.copy()
-        weights[candidate.free] += nudge * shift
-        nudged = trainer.errors(replace(candidate, weights=weights), design)
-        errors[positions] += (nudged - fitted[positions]) / nudge
-    return errors
-
-
-def _mean(members: list[Candidate]) -> Candidate:
-    """One linear path, the mean of theirs, and all their nonlinear units."""
-    mean = Candidate.linear(members[0].arena)
-    path, shared = mean.layout.n_outputs, mean.layout.n_weights
-    paths = np.mean([member.weights[:shared] for member in members], axis=0)
-    masks = [np.any([member.mask[: len(mean.mask)] for member in members], axis=0)]
-    first_switch, mean = len(mean.mask), replace(mean, weights=paths)
-    for member in members:
-        weights = member.weights.copy()
-        member.layout.split(weights).gains[...] /= len(members)
-        mean = mean.with_units(member.layout.activations[path:], weights[shared:])
-        masks.append(member.mask[first_switch:])
-    return replace(mean, mask=np.concatenate(masks))
+    In free run the members then share one fed-back output, which steadies them.
+    """
+    arena = members[0].arena
+    regressors = tuple(sorted({each for member in members for each in member.arena.regressors}))
+    arena = replace(arena, view=Design(regressors, arena.rows))
+    path = arena.data.n_outputs
+    mean = Candidate.constant(arena)
+    for member in (member.on_plain_lags() for member in members):
+        columns = [regressors.index(each) for each in member.arena.regressors]
+        theirs = member.layout.split(member.weights * member.layout.live(member.mask))
+        first, activations = mean.layout.n_units, member.layout.activations[path:]
+        mean = mean.with_units(activations, np.zeros((len(activations), mean.layout.unit_size)))
+        parts = mean.layout.split(mean.weights)
+        parts.bias[...] += theirs.bias / len(members)
+        parts.inputs[:path, columns] += theirs.inputs[:path] / len(members)
+        parts.inputs[first:, columns] = theirs.inputs[path:]
+        parts.biases[first:] = theirs.biases[path:]
+        parts.gains[first:] = theirs.gains[path:] / len(members)
+    mask = np.ones(mean.layout.n_switches, dtype=np.bool_)
+    mean.layout.switches(mask).connections[...] = mean.layout.split(mean.weights).inputs != 0
+    return replace(mean, mask=mask)

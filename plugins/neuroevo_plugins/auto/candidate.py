@@ -1,19 +1,15 @@
-"""A network under construction: a linear path, then nonlinear units, under a Gaussian prior."""
+"""A network under construction: a linear path, then nonlinear units, under a prior."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from neuroevo import Bools, Floats, Ints, Layout, Model
+from neuroevo import Bools, Design, Floats, Ints, Layout, Model
 from neuroevo_plugins.auto.arena import Arena
-
-# Weights of one group share a prior variance. The groups from INPUTS on are one a feature.
-FLAT, LINEAR, BIASES, GAINS, INPUTS = range(5)
-FLAT_VARIANCE = 1e4
+from neuroevo_plugins.auto.prior import Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,41 +20,32 @@ class Candidate:
     layout: Layout
     weights: Floats
     mask: Bools
-    variances: Floats  # of each group's prior
-    # The variance of the errors over the number of independent ones: the prior's weight in the loss.
+    prior: Prior
+    # The errors' variance over the number of independent ones: the prior's weight in the loss.
     uncertainty: float = 0.0
-    rung: int = 0  # of the arena's ladder: the error that it was last trained on
-    # These three are known once the candidate is validated.
-    validation_mse: float = math.inf
-    score: float = math.inf  # the logarithm of the validation RMSE, plus a charge for freedom
-    fold_shifts: list[Floats] = field(default_factory=list)  # how weights move without each fold
+    # Above 1, less of the error is taken for noise, so the prior holds the weights less.
+    boldness: float = 1.0
+
+    @classmethod
+    def constant(cls, arena: Arena) -> Candidate:
+        """The training mean: a linear path that is switched off."""
+        n_outputs = arena.data.n_outputs
+        layout = Layout(len(arena.regressors), n_outputs, ("linear",) * n_outputs)
+        weights, mask = np.zeros(layout.n_weights), np.zeros(layout.n_switches, dtype=np.bool_)
+        layout.split(weights).gains[...] = np.eye(n_outputs)
+        return cls(arena, layout, weights, mask, Prior.of(arena))
 
     @classmethod
     def linear(cls, arena: Arena) -> Candidate:
         """The linear path alone, fitted one step ahead."""
-        n_outputs = arena.data.n_outputs
-        layout = Layout(len(arena.regressors), n_outputs, ("linear",) * n_outputs)
-        weights, (coefficients, _) = np.zeros(layout.n_weights), arena.linear_fit
-        parts = layout.split(weights)
+        empty, (coefficients, _) = cls.constant(arena), arena.linear_fit
+        parts = empty.layout.split(empty.weights)
         parts.inputs[...], parts.bias[...] = coefficients[:-1].T, coefficients[-1]
-        parts.gains[...] = np.eye(n_outputs)
-        mask = np.ones(layout.n_switches, dtype=np.bool_)
-        return cls(arena, layout, weights, mask, expected_variances(arena))
+        return replace(empty, mask=~empty.mask)
 
     @property
     def n_nonlinear(self) -> int:
         return self.layout.n_units - self.layout.n_outputs
-
-    @cached_property
-    def groups(self) -> Ints:
-        """The prior group of each weight."""
-        groups, path = np.full(self.layout.n_weights, FLAT), self.layout.n_outputs
-        parts = self.layout.split(groups)
-        # Shrinking the linear path of a dynamic model would move its poles.
-        parts.inputs[:path] = FLAT if self.arena.data.dynamics else LINEAR
-        parts.inputs[path:] = INPUTS + np.arange(self.layout.n_inputs)
-        parts.biases[path:], parts.gains[path:] = BIASES, GAINS
-        return groups
 
     @cached_property
     def trainable(self) -> Bools:
@@ -73,14 +60,24 @@ class Candidate:
         """The weights that training moves."""
         return np.flatnonzero(self.layout.live(self.mask) & self.trainable)
 
-    @cached_property
-    def decay(self) -> Floats:
-        """What each weight's square adds to the loss."""
-        return self.trainable * self.uncertainty / self.variances[self.groups]
-
-    @cached_property
+    @property
     def model(self) -> Model:
-        return self.arena.data.model(self.arena.design, self.layout, self.weights, self.mask)
+        return self.arena.data.model(self.arena.view, self.layout, self.weights, self.mask)
+
+    def precision(self) -> Floats:
+        """The prior's, over the free weights."""
+        return self.prior.precision(self.layout)[self.free][:, self.free]
+
+    def on_plain_lags(self) -> Candidate:
+        """The same network reading the lags themselves, where a connection is one lag."""
+        basis = self.arena.view.basis
+        if basis is None:
+            return self
+        weights = self.weights * self.layout.live(self.mask)
+        inputs = self.layout.split(weights).inputs
+        inputs[...] = inputs @ basis
+        arena = replace(self.arena, view=Design(self.arena.regressors, self.arena.rows))
+        return replace(self, arena=arena, weights=weights, prior=self.prior.in_basis(basis))
 
     def with_units(self, activations: tuple[str, ...], weights: Floats) -> Candidate:
         """With more units, fully connected. `weights` has a row for each."""
@@ -88,15 +85,3 @@ class Candidate:
         switches = np.ones(layout.n_switches - len(self.mask), dtype=np.bool_)
         weights, mask = np.append(self.weights, weights), np.append(self.mask, switches)
         return replace(self, layout=layout, weights=weights, mask=mask)
-
-
-def output_step(arena: Arena) -> float:
-    """About how much the nonlinear units have to add to an output in one step."""
-    return max(1e-9, float(np.sqrt(np.mean(arena.linear_fit[1] ** 2))))
-
-
-def expected_variances(arena: Arena) -> Floats:
-    """Each group's prior variance before the data has spoken."""
-    n_features = len(arena.regressors)
-    own = [FLAT_VARIANCE, 1.0, 1.0, output_step(arena) ** 2]
-    return np.array(own + [1 / math.sqrt(max(1, n_features))] * n_features)

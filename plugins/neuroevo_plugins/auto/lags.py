@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
 from neuroevo import Design, Floats, Ints, Regressor, TrainingData
 
 # A model of order n sees n lags of each signal.
-ORDERS = (2, 1, 3, 5, 8, 13, 20, 32, 50)
+ORDERS = (1, 2, 3, 5, 8, 13, 20)
+# So many lags of each input spread over all that are allowed, with so many of each output. A long
+# view of the inputs shows states that the outputs hide, and little feedback is steady.
+SPREADS = ((5, 1), (5, 2), (10, 1), (10, 3))
 # Longer autoregressions add little that lags of the inputs do not, and are touchy to start.
 MOST_OUTPUT_LAGS = 8
 # The regressions below take no more than this many values.
@@ -37,27 +42,46 @@ def allowed_regressors(data: TrainingData) -> tuple[Regressor, ...]:
 def lag_sets(
     data: TrainingData, allowed: tuple[Regressor, ...], rows: Ints
 ) -> list[tuple[Regressor, ...]]:
-    """A few lags picked one by one, then windows of each order that start at the dead times."""
+    """Lags picked one by one, windows that start at the dead times, and spreads; smallest first."""
     given = data.dynamics.input_lags + data.dynamics.output_lags if data.dynamics else ()
     if None not in given:
         return [allowed]
     fixed = {each for each in allowed if given[each.signal] is not None}
     picked = _forward_selection(data, allowed, rows)
     longest = max(each.lag for each in allowed if each not in fixed)
-    sets = [fixed | set(picked)]
-    for order in ORDERS:
-        window = set(fixed)
-        for signal in (signal for signal, lags in enumerate(given) if lags is None):
-            if signal >= data.n_inputs:
-                lags = range(1, 1 + (min(order, MOST_OUTPUT_LAGS) if data.n_inputs else order))
-            else:
-                dead_time = min((each.lag for each in picked if each.signal == signal), default=1)
-                # A response that builds up slowly shows later than it starts.
-                lags = range(max(min(dead_time, 1), dead_time - order // 2), dead_time + order)
-            window |= {Regressor(signal, lag) for lag in lags if lag <= longest}
-        if window not in sets and len(window) * 8 <= len(rows):
-            sets.append(window)
-    return [tuple(sorted(each)) for each in sets if each] or [data.default_regressors()]
+    open_inputs = [signal for signal in range(data.n_inputs) if given[signal] is None]
+    open_outputs = [signal for signal in range(data.n_inputs, len(given)) if given[signal] is None]
+    dead_times = {
+        signal: min((each.lag for each in picked if each.signal == signal), default=1)
+        for signal in open_inputs
+    }
+
+    def lag_set(input_lags: Callable[[int], Iterable[int]], order: int) -> set[Regressor]:
+        inputs = {Regressor(s, lag) for s in open_inputs for lag in input_lags(dead_times[s])}
+        outputs = {Regressor(s, lag) for s in open_outputs for lag in range(1, 1 + order)}
+        return fixed | {each for each in inputs | outputs if each.lag <= longest}
+
+    windows = [
+        lag_set(partial(_window, order), min(order, MOST_OUTPUT_LAGS) if data.n_inputs else order)
+        for order in ORDERS
+    ]
+    spreads = [lag_set(partial(_spread, count, longest), order) for count, order in SPREADS]
+    # Few rows cannot tell many lags apart.
+    most = max(8, math.sqrt(len(rows) * len(given)) / 2, len(windows[0]))
+    sets = [fixed | set(picked), *(each for each in windows + spreads if len(each) <= most)]
+    return sorted({tuple(sorted(each)) for each in sets if each}, key=lambda s: (len(s), s))
+
+
+def _window(order: int, dead_time: int) -> range:
+    # A response that builds up slowly shows later than it starts.
+    return range(max(min(dead_time, 1), dead_time - order // 2), dead_time + order)
+
+
+def _spread(count: int, longest: int, dead_time: int) -> list[int]:
+    """Lags up to the longest, ever further apart."""
+    first = min(dead_time, 1)
+    shares = np.linspace(0, 1, count) ** 1.5
+    return [first + max(i, round((longest - first) * share)) for i, share in enumerate(shares)]
 
 
 def _forward_selection(
@@ -82,12 +106,13 @@ def _forward_selection(
 def _significant_columns(columns: Floats, target: Floats, threshold: float) -> list[int]:
     n_rows, floor = len(target), 1e-18 * float(target @ target) + 1e-300
     sizes = np.einsum("ij,ij->j", columns, columns)
-    rest, residual, chosen = columns.copy(), target, []
+    rest, residual = columns.copy(), target
+    chosen: list[int] = []
     while len(chosen) < min(24, n_rows // 6):
         left = np.einsum("ij,ij->j", rest, rest)
         gains = (residual @ rest) ** 2 / (left + 1e-16 * sizes + 1e-300)
         best = int(gains.argmax())
-        if gains[best] * n_rows < threshold * max(residual @ residual, floor):
+        if gains[best] * n_rows < threshold * max(float(residual @ residual), floor):
             break
         chosen.append(best)
         direction = rest[:, best] / math.sqrt(left[best])
@@ -96,7 +121,8 @@ def _significant_columns(columns: Floats, target: Floats, threshold: float) -> l
     while chosen:
         inverse = np.linalg.pinv(columns[:, chosen], rcond=1e-12)
         coefficients = inverse @ target
-        noise = max(float(np.sum((columns[:, chosen] @ coefficients - target) ** 2)), floor) / n_rows
+        residual = columns[:, chosen] @ coefficients - target
+        noise = max(float(residual @ residual), floor) / n_rows
         significance = coefficients**2 / (noise * np.einsum("ij,ij->i", inverse, inverse))
         if significance.min() >= threshold:
             break

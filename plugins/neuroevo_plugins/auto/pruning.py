@@ -2,45 +2,56 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
 
-from neuroevo_plugins.auto.algebra import Curvature
-from neuroevo_plugins.auto.candidate import INPUTS, Candidate
-from neuroevo_plugins.auto.trainer import Trainer
+from neuroevo_plugins.auto.algebra import solve
+from neuroevo_plugins.auto.candidate import Candidate
+from neuroevo_plugins.auto.stability import stays_bounded
+from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
+
+# A connection goes if its squared weight is under this many times its variance (Akaike's rule).
+THRESHOLD = 2.0
+# However many go, the MSE may rise by no more than this share.
+MOST_LOSS = 0.015
+PASSES = 3
 
 
-def on_plain_lags(candidate: Candidate) -> Candidate:
-    """The same network reading the lags themselves, where a connection is one lag."""
-    basis = candidate.arena.basis
-    if basis is None:
-        return candidate
-    weights, variances = candidate.weights.copy(), candidate.variances.copy()
-    inputs = candidate.layout.split(weights).inputs
-    inputs[...] = inputs @ basis
-    variances[INPUTS:] = variances[INPUTS:] @ basis**2
-    arena = replace(candidate.arena, basis=None)
-    return replace(candidate, arena=arena, weights=weights, variances=variances)
+def pruned(trainer: Trainer, candidate: Candidate) -> Candidate:
+    """The candidate with fewer connections, retrained, or as it is if each one matters."""
+    best, trial = candidate, candidate.on_plain_lags()
+    design = trial.arena.ladder[-1]
+    limit = (1 + MOST_LOSS) * trainer.mse(trial, design) + EXACT**2
+    with contextlib.suppress(np.linalg.LinAlgError, BudgetSpentError):
+        for _ in range(PASSES):
+            if not (smaller := _cut(trainer, trial)):
+                break
+            trial = trainer.train(smaller, design, 1)
+            if not (trainer.mse(trial, design) <= limit and stays_bounded(trainer, trial)):
+                break
+            best = trial
+    return best
 
 
-def prune(trainer: Trainer, candidate: Candidate, threshold: float) -> Candidate | None:
-    """Remove, one by one, connections whose squared weight is under `threshold` times its
-    variance, moving the other weights to make up for each. None if there is no such connection.
-    """
+def _cut(trainer: Trainer, candidate: Candidate) -> Candidate | None:
+    """Remove weak connections one by one, moving the other weights to make up for each."""
     layout, weights, mask = candidate.layout, candidate.weights.copy(), candidate.mask.copy()
-    _, free, curvature, _ = trainer.equations(candidate, candidate.arena.design)
-    inverse = Curvature(curvature, candidate.decay[free]).solve(np.eye(len(free)))
+    mse, free, curvature, _ = trainer.equations(candidate, candidate.arena.ladder[-1])
+    inverse = solve(curvature + candidate.uncertainty * candidate.precision(), np.eye(len(free)))
     switch_of = np.full(layout.n_weights, -1)
-    layout.split(switch_of).inputs[...] = layout.switches(np.arange(len(mask))).connections
+    by_unit = np.arange(len(mask)).reshape(layout.n_units, -1)  # a unit's own switch is first
+    layout.split(switch_of).inputs[...] = by_unit[:, 1:]
     switches, values = switch_of[free], weights[free]
-    removable = switches >= 0
+    removable, spare = switches >= 0, MOST_LOSS / 2 * mse + EXACT**2 / 2
     # The surgeon's quadratic model holds only so far, so one pass takes at most half.
     for _ in range(-(-removable.sum() // 2)):
         saliency = np.where(removable, values**2 / np.abs(inverse.diagonal()).clip(1e-300), np.inf)
         weakest = int(saliency.argmin())
-        if not saliency[weakest] < threshold * candidate.uncertainty:
+        if not saliency[weakest] < min(THRESHOLD * candidate.uncertainty, spare):
             break
+        spare -= saliency[weakest]
         column = inverse[weakest] / inverse[weakest, weakest]
         values -= column * values[weakest]
         inverse -= np.outer(column, inverse[weakest])

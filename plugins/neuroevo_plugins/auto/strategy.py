@@ -1,34 +1,54 @@
-"""The default strategy: lineages compete for a fixed amount of work."""
+"""The default strategy: sets of lags compete for a fixed amount of work."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-import os
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from neuroevo import NetworkTask, Outcome, Run, SizedModel, Strategy, register, require
-from neuroevo_plugins.auto.arena import Arena, Rows
-from neuroevo_plugins.auto.averaging import average
+from neuroevo import NetworkTask, Outcome, Run, Strategy, register, require
+from neuroevo_plugins.auto.arena import Arena
 from neuroevo_plugins.auto.candidate import Candidate
+from neuroevo_plugins.auto.choice import chosen_stages
+from neuroevo_plugins.auto.finish import Answer, Finisher
 from neuroevo_plugins.auto.lags import allowed_regressors, lag_sets
-from neuroevo_plugins.auto.lineage import Lineage
-from neuroevo_plugins.auto.pruning import on_plain_lags, prune
-from neuroevo_plugins.auto.stability import stays_bounded
-from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, T, Trainer
+from neuroevo_plugins.auto.outcome import outcome_of
+from neuroevo_plugins.auto.splits import BLOCK_ROWS, split_rows
+from neuroevo_plugins.auto.stage import Fold, Member, Stage
+from neuroevo_plugins.auto.track import Track
+from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
 
-SEARCH_ROWS = int(T("SROWS", 8000))
-PATIENCE_POWER = T("KAPPA", 0.3)
+# The search's work on 1,000 rows, in `Trainer`'s unit. It grows with the square root of the rows.
+WORK = 3.5
+# A track whose error is e times another's gets e ** (-1 / EVENNESS) of its work.
+EVENNESS = 0.15
+# A track that has not grown yet is hoped to beat the best score by this much.
+HOPE = 0.1
+# The share of a user's budget after which the search gives way to the last training.
+SEARCH_SHARE = 0.75
+# A free run in training restarts at least this often, or the model would not learn to start from
+# noisy measurements.
+RESTARTS, SHORTEST_HORIZON = 8, 32
 
 
 @register("auto")
 @dataclass
 class Auto(Strategy):
-    """Search lags, connections, activations and size, and choose by validation."""
+    """Search lags, connections, activations and size, and choose by cross-validation."""
 
     effort: float = 1.0  # multiplies the work allowed
+    average: bool = True  # whether the model may be the mean of several networks
+
+    trainer: Trainer = field(init=False, repr=False)
+    rng: np.random.Generator = field(init=False, repr=False)
+    finisher: Finisher = field(init=False, repr=False)
+    allowance: float = field(init=False, default=math.inf)
+    tracks: list[Track] = field(init=False, repr=False, default_factory=list)
+    # Best first. The training mean is always among them.
+    stages: list[Stage] = field(init=False, repr=False, default_factory=list)
+    answer: Answer | None = field(init=False, repr=False, default=None)
+    reason: str | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         require(0 < self.effort < math.inf, f"effort must be positive, not {self.effort}.")
@@ -36,124 +56,89 @@ class Auto(Strategy):
     def start(self, run: Run) -> None:
         task = run.task
         require(isinstance(task, NetworkTask), "auto builds networks from data. Use algorithm=de.")
-        data = task.data
-        self.trainer, self.rng = Trainer(run, task), run.spawn_rng()
+        assert isinstance(task, NetworkTask)
+        data, self.trainer, self.rng = task.data, Trainer(run, task), run.spawn_rng()
         allowed = allowed_regressors(data)
-        self.all_rows = data.complete_rows(allowed)
-        n = len(self.all_rows)
-        self.allowance = self.effort * T("ALLOW", 4.0) * max(0.5, n / 1000) ** 0.58
-        runs_free = data.dynamics and (task.settings.error or ("free_run" if data.n_inputs else "")) == "free_run"
-        self.horizon = (task.settings.horizon or n) if runs_free else 1
-        self.subset = n > 1.5 * SEARCH_ROWS
-        rows = Rows.choose(data, self.all_rows, SEARCH_ROWS if self.subset else n, min(self.horizon, int(T("HOR", 1000))), self.rng)
-        self.arenas = [Arena.whitened(data, each, rows) for each in lag_sets(data, allowed, rows.rows)]
-        self.activations = task.network.activations
-        self.lineages = [Lineage(arena, self.activations[:1], linear_first=True) for arena in self.arenas]
-        if T("TYPES", 0):
-            self.lineages = [Lineage(arena, self.activations, g, sh, (g, sh) == (9, 0)) for arena in self.arenas[:6] for g, sh in ((9, 0), (9, 1), (0, 0), (0, 1), (1, 2))]
-        self.restarts = 0
-        self.found = []
-        self.phase = "search"
-        self.best = None
-        self.step(run)
-
-    def note(self, candidate):
-        if candidate is None or not math.isfinite(candidate.score):
-            return False
-        ok = stays_bounded(self.trainer, candidate)
-        if hook := globals().get("HOOK"):
-            hook(self, candidate, ok)
-        if ok:
-            self.found.append(candidate)
-            if self.best is None or candidate.score < self.best.score:
-                self.best = candidate
-        return ok
+        rows = data.complete_rows(allowed)
+        self.allowance = self.effort * WORK * math.sqrt(max(0.5, len(rows) / 1000))
+        horizon, judged = _horizons(task, len(rows))
+        self.finisher = Finisher(self.trainer, rows, horizon, judged)
+        splits = split_rows(data, rows, self.rng)
+        searched = np.union1d(*splits[0])
+        for regressors in lag_sets(data, allowed, searched):
+            whole = Arena.whitened(data, regressors, searched, min(horizon, BLOCK_ROWS))
+            folds = [
+                Fold(replace(whole, rows=fitted), whole.design(held_out, judged))
+                for fitted, held_out in splits
+            ]
+            self.tracks.append(Track(folds))
+        mean = Candidate.constant(self.tracks[0].folds[0].arena)
+        self.stages = [Stage([Member(mean, -data.targets[s.held_out], True) for s in splits])]
 
     def step(self, run: Run) -> None:
-        with contextlib.suppress(BudgetSpentError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            getattr(self, "_" + self.phase)(run)
-
-    def _advance(self, lineage):
-        before = self.trainer.work
-        self.cur = self.lineages.index(lineage)
-        self.typ = (lineage.grow, lineage.short)
         try:
-            candidate = lineage.advance(self.trainer, self.rng)
-            if self.note(candidate):
-                lineage.accept(candidate)
-        finally:
-            lineage.work += self.trainer.work - before
+            # Networks that diverge are expected, and score infinity.
+            with np.errstate(all="ignore"):
+                if track := self._next_track(run):
+                    stage = track.advance(self.trainer, self.rng, run.meter.generations)
+                    if stage:
+                        self.stages = sorted([*self.stages, stage], key=lambda each: each.score)
+                    return
+                if self.stages[0].usable[0].mask.any():
+                    self.answer = self.finisher.answer(chosen_stages(self.stages), self.average)
+        except BudgetSpentError:
+            self.reason = _fullest_limit(run)[0]
+        else:
+            limit, share = _fullest_limit(run)
+            self.reason = limit if share >= SEARCH_SHARE else "work"
 
-    def _search(self, run):
-        share = self.trainer.work / self.allowance
-        exact = self.best is not None and self.best.validation_mse < (10 * EXACT) ** 2
-        growing = [each for each in self.lineages if not each.finished and each.steps < T("MAXSTEPS", 99)]
-        if (len(growing) < 2 or self.phase == "search" and sum(e.finished for e in self.lineages) > self.restarts) and self.restarts < T("RESTARTS", 8):
-            self.restarts += 1
-            by_arena = {}
-            for each in sorted(self.lineages, key=lambda each: each.score):
-                by_arena.setdefault(each.arena, each)
-            arenas = list(by_arena)
-            arena = arenas[(self.restarts - 1) // 2 % min(3, len(arenas))]
-            acts = self.activations if self.restarts % 3 else self.activations[:1]
-            growing.append(Lineage(arena, acts))
-            self.lineages.append(growing[-1])
-        if exact or not growing or share > (0.55 if self.subset else 0.9):
-            self.phase = "promote" if self.subset or self.horizon > self.arenas[0].rows.horizon * 1.5 else "prune"
-            return
-        lineage = min(growing, key=lambda each: (min(each.steps, T("MINSTEPS", 2)), each.score + PATIENCE_POWER * math.log(each.work + 1e-9)))
-        self._advance(lineage)
+    def stop_reason(self) -> str | None:
+        return self.reason
 
-    def _promote(self, run):
-        data = self.trainer.task.data
-        n = len(self.all_rows)
-        rows = Rows.choose(data, self.all_rows, n, min(self.horizon, int(T("FHOR", 16000))), self.rng)
-        top = sorted((e for e in self.lineages if e.best), key=lambda e: e.score)[:3]
-        top = [e for e in top if e.score < top[0].score + 0.3]
-        self.lineages = [Lineage(replace(e.arena, rows=rows), e.activations, latest=e.best) for e in top]
-        self.searched, self.best = self.best, None
-        self.phase = "finish"
-        self._finish(run)
-
-    def _finish(self, run):
-        growing = [each for each in self.lineages if not each.finished and each.steps < T("MAXSTEPS", 99)]
-        if not growing or (self.best and self.trainer.work / self.allowance > 0.85):
-            self.phase = "prune"
-            self.best = self.best or self.searched
-            return
-        self._advance(min(growing, key=lambda each: (min(each.steps, 1), each.score + PATIENCE_POWER * math.log(each.work + 1e-9))))
-
-    def _prune(self, run):
-        self.phase = "average"
-        start = self.best
-        candidate = on_plain_lags(start)
-        while self.trainer.work < 1.1 * self.allowance and T("PRUNE", 1):
-            smaller = prune(self.trainer, candidate, T("THRESH", 2.0))
-            if smaller is None:
-                break
-            candidate = self.trainer.validate(self.trainer.climb(smaller, 3, smaller.rung, smaller.rung))
-            if not self.note(candidate) or candidate.score > start.score + 0.01:
-                break
-            self.best = candidate
-
-    def _average(self, run):
-        self.phase = "done"
-        if self.trainer.task.data.dynamics is None and self.best.n_nonlinear:
-            ranked = sorted((e.best for e in self.lineages if e.best), key=lambda c: c.score)
-            mean = average(self.trainer, ranked)
-            if self.note(mean):
-                self.best = mean
-
-    def stop_reason(self):
-        return "work" if self.phase == "done" else None
-
-    def progress(self):
-        return self.trainer.work / self.allowance
+    def progress(self) -> float:
+        return 1.0 if self.reason else min(0.99, SEARCH_SHARE * self.trainer.work / self.allowance)
 
     def error(self) -> float:
-        best = self.best or getattr(self, "searched", None)
-        return self.trainer.task.data.rmse(best.validation_mse if best else 1.0)
+        return self.trainer.task.data.rmse(self.stages[0].mse)
 
     def outcome(self, run: Run) -> Outcome:
-        best = self.best or getattr(self, "searched", None) or Candidate.linear(self.arenas[0])
-        return Outcome(best.model)
+        return outcome_of(self.stages, self.answer)
+
+    def _next_track(self, run: Run) -> Track | None:
+        """None when the search is over."""
+        meter, left = run.meter, self.allowance - self.trainer.work
+        last_step = meter.generations + 1 == meter.budget.generations
+        spent = _fullest_limit(run)[1] >= SEARCH_SHARE or last_step or left <= 0
+        if (spent and len(self.stages) > 1) or self.stages[0].mse < (10 * EXACT) ** 2:
+            return None
+        open_tracks = [t for t in self.tracks if not t.exhausted and t.last_work < left]
+        fresh = [track for track in open_tracks if not track.work]
+        # The linear models come first, unless they are so many and large that they take too long.
+        if fresh and (self.trainer.work < self.allowance / 4 or fresh == open_tracks):
+            return fresh[0]
+        open_tracks = [track for track in open_tracks if track.work]
+        best, best_linear = self.stages[0].score, min(track.linear_score for track in self.tracks)
+
+        def priority(track: Track) -> float:
+            # Until it has grown, only a track's linear model says how good its lags are.
+            hoped = best + min(1.0, track.linear_score - best_linear) / 2 - HOPE
+            score = track.score if track.families else min(track.score, hoped)
+            return score + EVENNESS * math.log(track.work + track.last_work)
+
+        return min(open_tracks, key=priority, default=None)
+
+
+def _fullest_limit(run: Run) -> tuple[str, float]:
+    """The limit of the user's budget that is nearest, and the share of it that is spent."""
+    return max(run.meter.shares().items(), key=lambda item: item[1], default=("work", 0.0))
+
+
+def _horizons(task: NetworkTask, n_rows: int) -> tuple[int, int]:
+    """Of the free run that is trained on, and of the one that judges."""
+    # With no input, a free run only decays or drifts out of phase.
+    error = task.settings.error or ("free_run" if task.data.n_inputs else "one_step")
+    if task.data.dynamics is None or error == "one_step":
+        return 1, 1
+    if given := task.settings.horizon:
+        return given, given
+    return max(SHORTEST_HORIZON, n_rows // RESTARTS), n_rows
