@@ -58,7 +58,8 @@ class Finisher:
         spread = float(np.mean(np.var([errors[i] for i in sound], axis=0)))
         disagree = spread > WORTH_A_MEAN * math.exp(2 * log_rmse(held_out))
         chosen = sound if stages[0].nonlinear and disagree else sound[:1]
-        refitted = [self._refitted(members[i][1]) for i in chosen]
+        refitted = [self._refitted(members[chosen[0]][1])]
+        refitted += [self._refitted(members[i][1]) for i in chosen[1:] if not self.trainer.tired]
 
         after = np.array([self._mse(each) for each in refitted])
         if len(stages[0].members) == 1:

@@ -26,7 +26,7 @@ def pruned(trainer: Trainer, candidate: Candidate) -> Candidate:
     limit = (1 + MOST_LOSS) * trainer.mse(trial, design) + EXACT**2
     with contextlib.suppress(np.linalg.LinAlgError, BudgetSpentError):
         for _ in range(PASSES):
-            if not (smaller := _cut(trainer, trial)):
+            if trainer.tired or not (smaller := _cut(trainer, trial)):
                 break
             trial = trainer.train(smaller, design, 1)
             if not (trainer.mse(trial, design) <= limit and stays_bounded(trainer, trial)):

@@ -21,6 +21,8 @@ from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
 
 # The search's work on 1,000 rows, in `Trainer`'s unit. It grows with the square root of the rows.
 WORK = 3.5
+# Training the chosen networks on all rows may take about this share more.
+FINISHING = 0.5
 # A track whose error is e times another's gets e ** (-1 / EVENNESS) of its work.
 EVENNESS = 0.15
 # A track that has not grown yet is hoped to beat the best score by this much.
@@ -57,10 +59,11 @@ class Auto(Strategy):
         task = run.task
         require(isinstance(task, NetworkTask), "auto builds networks from data. Use algorithm=de.")
         assert isinstance(task, NetworkTask)
-        data, self.trainer, self.rng = task.data, Trainer(run, task), run.spawn_rng()
+        data, self.rng = task.data, run.spawn_rng()
         allowed = allowed_regressors(data)
         rows = data.complete_rows(allowed)
         self.allowance = self.effort * WORK * math.sqrt(max(0.5, len(rows) / 1000))
+        self.trainer = Trainer(run, task, (1 + FINISHING) * self.allowance)
         horizon, judged = _horizons(task, len(rows))
         self.finisher = Finisher(self.trainer, rows, horizon, judged)
         splits = split_rows(data, rows, self.rng)

@@ -40,7 +40,12 @@ class Trainer:
 
     run: Run
     task: NetworkTask
+    limit: float  # past this much work, training does only what it must
     work: float = 0.0
+
+    @property
+    def tired(self) -> bool:
+        return self.work > self.limit
 
     def equations(
         self, candidate: Candidate, design: Design, among: Bools | None = None
@@ -80,7 +85,7 @@ class Trainer:
             search.step()
             weights = posterior.solution(search.best.weights[0], search.best.mask[0])
             candidate = replace(candidate, weights=weights)
-            if not EXACT**2 < search.error < (1 - SETTLED) * before:
+            if self.tired or not EXACT**2 < search.error < (1 - SETTLED) * before:
                 break
         return candidate
 
