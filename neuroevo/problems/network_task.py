@@ -93,6 +93,17 @@ class NetworkObjective(Objective):
         totals = evaluator.squared_errors(self.layout, *self._checked(weights, mask))
         return totals / (evaluator.n_scored * self.layout.n_outputs)
 
+    def loss_below(self, weights: Floats, mask: Bools, ceilings: Floats) -> Floats:
+        if type(self) is not NetworkObjective:  # a subclass may have another loss
+            return self.loss(weights, mask)
+        evaluator = self._evaluator(self._precision)
+        self.counter.evaluations += len(weights)
+        count = evaluator.n_scored * self.layout.n_outputs
+        # The margin keeps rounding from turning a tie into a defeat.
+        sums = ceilings.reshape(len(weights)) * (count * (1 + 1e-12))
+        totals = evaluator.squared_errors_below(self.layout, *self._checked(weights, mask), sums)
+        return totals / count
+
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         evaluator = self._evaluator(self._precision)
         self.counter.evaluations += GRADIENT_EVALUATIONS * len(weights)
