@@ -20,7 +20,7 @@ from neuroevo_plugins.auto.trainer import EXACT, Trainer
 ROUNDS = 4
 # Members are averaged if they disagree by this share of their validation MSE, which is about what
 # averaging takes off it.
-WORTH_A_MEAN = 0.05
+WORTH_A_MEAN = 0.08
 # A member is left out if its MSE over all rows is so many times the best one's.
 FAILED, FAR_OFF, BEATEN = 25.0, 4.0, 1.5
 # A run drifts, as an integrator's does, if its MSE is this many times that with restarts.
@@ -35,6 +35,15 @@ class Answer(NamedTuple):
     mean_mse: float
     mean: Candidate | None
     n_averaged: int
+
+
+def hasty_answer(stage: Stage, may_average: bool) -> Answer:
+    """For a search that was cut short. Together the members have seen every row."""
+    first, count = stage.usable[0], len(stage.usable)
+    mean = average(stage.usable) if count > 1 and may_average and stage.nonlinear else None
+    return Answer(
+        first, stage.mse, stage.mse, mean if mean and stays_bounded(mean) else None, count
+    )
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Finisher:
         kept = [each for each, mse in zip(refitted, after, strict=True) if mse <= limit]
         mean = average(kept) if may_average and len(kept) > 1 else None
         # The mean of the one-step maps need not run as well as the mean of the runs.
-        if mean and not (self._mse(mean) <= needed and stays_bounded(self.trainer, mean)):
+        if mean and not (self._mse(mean) <= needed and stays_bounded(mean)):
             mean = None
         best = int(after.argmin())
         return Answer(
@@ -91,7 +100,7 @@ class Finisher:
             while True:
                 trial = trainer.climb(trial, designs, ROUNDS)
                 mse = self._mse(trial)
-                if mse <= 1.1 * lowest and stays_bounded(trainer, trial):
+                if mse <= 1.1 * lowest and stays_bounded(trial):
                     best, lowest = trial, mse
                 if arena.horizon >= self.judged or mse < DRIFT * trainer.mse(trial, designs[-1]):
                     break

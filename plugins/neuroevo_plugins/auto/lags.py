@@ -42,7 +42,7 @@ def allowed_regressors(data: TrainingData) -> tuple[Regressor, ...]:
 def lag_sets(
     data: TrainingData, allowed: tuple[Regressor, ...], rows: Ints
 ) -> list[tuple[Regressor, ...]]:
-    """Lags picked one by one, windows that start at the dead times, and spreads; smallest first."""
+    """Lags picked one by one, windows that start at the dead times, and spreads; cheapest first."""
     given = data.dynamics.input_lags + data.dynamics.output_lags if data.dynamics else ()
     if None not in given:
         return [allowed]
@@ -69,7 +69,9 @@ def lag_sets(
     # Few rows cannot tell many lags apart.
     most = max(8, math.sqrt(len(rows) * len(given)) / 2, len(windows[0]))
     sets = [fixed | set(picked), *(each for each in windows + spreads if len(each) <= most)]
-    return sorted({tuple(sorted(each)) for each in sets if each}, key=lambda s: (len(s), s))
+    # The picked lags are the likeliest to be right, so they go first unless they are very many.
+    sets.sort(key=lambda each: 0 if each == fixed | set(picked) and len(each) <= 12 else len(each))
+    return list(dict.fromkeys(tuple(sorted(each)) for each in sets if each))
 
 
 def _window(order: int, dead_time: int) -> range:

@@ -9,17 +9,13 @@ from neuroevo_plugins.auto.finish import Answer
 from neuroevo_plugins.auto.stage import Stage
 
 
-def outcome_of(ranked: list[Stage], answer: Answer | None) -> Outcome:
-    """A search that was cut short has no answer, and returns a member of its best stage."""
-    data = ranked[0].usable[0].arena.data
-    finished = []
-    if answer:
-        finished.append(SizedModel(answer.single.model, data.rmse(answer.single_mse)))
-        if answer.mean:
-            finished.append(SizedModel(answer.mean.model, data.rmse(answer.mean_mse)))
-    stages = [stage for stage in ranked if math.isfinite(stage.score)]
+def outcome_of(ranked: list[Stage], answer: Answer) -> Outcome:
+    data = answer.single.arena.data
+    finished = [SizedModel(answer.single.model, data.rmse(answer.single_mse))]
+    if answer.mean:
+        finished.append(SizedModel(answer.mean.model, data.rmse(answer.mean_mse)))
+    stages, returned = [stage for stage in ranked if math.isfinite(stage.score)], finished[-1]
     searched = [SizedModel(stage.usable[0].model, data.rmse(stage.mse)) for stage in stages]
-    returned = finished[-1] if finished else searched[0]
 
     linear = min(stage.mse for stage in stages if not stage.nonlinear)
     mean = min(stages, key=lambda stage: len(stage.usable[0].free)).mse
@@ -28,12 +24,12 @@ def outcome_of(ranked: list[Stage], answer: Answer | None) -> Outcome:
         f"(best linear model {data.rmse(linear):.4g}, mean {data.rmse(mean):.4g}).",
         *_about(returned.model),
     ]
-    if answer and answer.mean:
+    if answer.mean:
         notes.append(
             f"The model is the mean of {answer.n_averaged} networks. strategy.average=false "
             f"returns one of them, with {finished[0].model.n_parameters} parameters."
         )
-    return Outcome(returned.model, _front(finished or [returned], searched), "validation", notes)
+    return Outcome(returned.model, _front(finished, searched), "validation", notes)
 
 
 def _front(kept: list[SizedModel], others: list[SizedModel]) -> list[SizedModel]:

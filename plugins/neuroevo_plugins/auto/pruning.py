@@ -29,7 +29,7 @@ def pruned(trainer: Trainer, candidate: Candidate) -> Candidate:
             if trainer.tired or not (smaller := _cut(trainer, trial)):
                 break
             trial = trainer.train(smaller, design, 1)
-            if not (trainer.mse(trial, design) <= limit and stays_bounded(trainer, trial)):
+            if not (trainer.mse(trial, design) <= limit and stays_bounded(trial)):
                 break
             best = trial
     return best

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo import Ints, TrainingData, assign_folds, related_rows
+from neuroevo import Bools, Ints, TrainingData, assign_folds, related_rows
 
 FOLDS = 4
-# The search sees no more rows than this. Its choice is then trained on all.
-SEARCH_ROWS = 20_000
+# The search trains on no more rows than this, and its choice then on all. Judging is far cheaper.
+MOST_FITTED, MOST_HELD_OUT = 15_000, 40_000
 # Folds are held out in turn until this many rows have been: then the error is known well enough.
 ENOUGH_HELD_OUT = 2_000
 # A long series is cut into blocks of about this length, so that each fold samples all of it.
@@ -26,24 +26,27 @@ class Split(NamedTuple):
 
 def split_rows(data: TrainingData, rows: Ints, rng: np.random.Generator) -> list[Split]:
     """One split for each fold that is held out. Every network meets these, so errors compare."""
-    rows, folds = _series_folds(rows) if data.dynamics else _table_folds(data, rows, rng)
+    if data.dynamics:
+        n_blocks = FOLDS * max(1, round(len(rows) / (FOLDS * BLOCK_ROWS)))
+        blocks = np.arange(len(rows)) * n_blocks // len(rows)
+        folds = blocks % FOLDS
+    else:
+        blocks, groups = np.arange(len(rows)), None if data.groups is None else data.groups[rows]
+        folds = assign_folds(related_rows(data.signals[rows, : data.n_inputs], groups), FOLDS, rng)
+
+    def sample(inside: Bools, most: int) -> Ints:
+        """Whole blocks, about `most` rows at most."""
+        names = np.unique(blocks[inside])
+        kept = rng.permutation(names)[: max(1, len(names) * most // int(inside.sum()))]
+        return rows[np.isin(blocks, kept)]
+
     labels = np.unique(folds)
-    if len(labels) == 1:  # all rows are related, so nothing can be held out
-        return [Split(rows, rows)]
     needed = -(-ENOUGH_HELD_OUT * len(labels) // len(rows))
-    return [Split(rows[folds != fold], rows[folds == fold]) for fold in labels[::-1][:needed]]
-
-
-def _table_folds(data: TrainingData, rows: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    rows = np.sort(rng.permutation(rows)[:SEARCH_ROWS])
-    groups = None if data.groups is None else data.groups[rows]
-    labels = related_rows(data.signals[rows, : data.n_inputs], groups)
-    return rows, assign_folds(labels, FOLDS, rng)
-
-
-def _series_folds(rows: Ints) -> tuple[Ints, Ints]:
-    if len(rows) > SEARCH_ROWS:
-        starts = np.linspace(0, len(rows) - BLOCK_ROWS, SEARCH_ROWS // BLOCK_ROWS).astype(np.int64)
-        rows = rows[(starts[:, None] + np.arange(BLOCK_ROWS)).ravel()]
-    n_blocks = FOLDS * max(1, round(len(rows) / (FOLDS * BLOCK_ROWS)))
-    return rows, np.arange(len(rows)) * n_blocks // len(rows) % FOLDS
+    return [
+        # If all rows are related, none can be held out, and the fitted ones have to judge.
+        Split(
+            sample((folds != fold) | (len(labels) == 1), MOST_FITTED),
+            sample(folds == fold, MOST_HELD_OUT),
+        )
+        for fold in labels[::-1][:needed]
+    ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from neuroevo_plugins.auto.candidate import Candidate
-from neuroevo_plugins.auto.trainer import Trainer
 
 # In standard deviations of the output. An integrator may drift far, but not this far.
 ESCAPED = 300.0
@@ -14,9 +13,9 @@ OVERDRIVE = 1.25
 _LONGEST_TRIAL = 20_000
 
 
-def stays_bounded(trainer: Trainer, candidate: Candidate) -> bool:
-    """Run through the training inputs as they are, then larger, and reversed in time and sign."""
-    data, model = trainer.task.data, candidate.model
+def stays_bounded(candidate: Candidate) -> bool:
+    """Run through the training inputs as they are, then larger, then backwards."""
+    data, model = candidate.arena.data, candidate.model
     if not model.dynamic:
         return True
     known = ~np.isnan(data.signals).any(axis=1)
@@ -26,6 +25,5 @@ def stays_bounded(trainer: Trainer, candidate: Candidate) -> bool:
     trial = np.vstack([inputs, centre + OVERDRIVE * (inputs - centre), inputs[::-1]])
     if len(outputs) < model.max_lag:
         return True
-    trainer.work += len(trial) * (1e-7 + model.n_parameters * 3e-10)
     run = model.simulate(trial, outputs[: model.max_lag])
     return bool((np.abs(run - output_centre) < ESCAPED * data.output_scales).all())

@@ -48,7 +48,7 @@ class Stage:
         cls, trainer: Trainer, folds: list[Fold], candidates: list[Candidate], family: int
     ) -> Stage:
         members = [
-            Member(each, trainer.errors(each, fold.held_out), stays_bounded(trainer, each))
+            Member(each, trainer.errors(each, fold.held_out), stays_bounded(each))
             for fold, each in zip(folds, candidates, strict=True)
         ]
         return cls(members, family)

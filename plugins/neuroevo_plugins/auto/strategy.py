@@ -11,7 +11,7 @@ from neuroevo import NetworkTask, Outcome, Run, Strategy, register, require
 from neuroevo_plugins.auto.arena import Arena
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.choice import chosen_stages
-from neuroevo_plugins.auto.finish import Answer, Finisher
+from neuroevo_plugins.auto.finish import Answer, Finisher, hasty_answer
 from neuroevo_plugins.auto.lags import allowed_regressors, lag_sets
 from neuroevo_plugins.auto.outcome import outcome_of
 from neuroevo_plugins.auto.splits import BLOCK_ROWS, split_rows
@@ -27,6 +27,8 @@ FINISHING = 0.5
 EVENNESS = 0.15
 # A track that has not grown yet is hoped to beat the best score by this much.
 HOPE = 0.1
+# A track that has just beaten it by this much goes on at once, so that good models come early.
+LEAP = 0.1
 # The share of a user's budget after which the search gives way to the last training.
 SEARCH_SHARE = 0.75
 # A free run in training restarts at least this often, or the model would not learn to start from
@@ -49,6 +51,7 @@ class Auto(Strategy):
     tracks: list[Track] = field(init=False, repr=False, default_factory=list)
     # Best first. The training mean is always among them.
     stages: list[Stage] = field(init=False, repr=False, default_factory=list)
+    leaping: Track | None = field(init=False, repr=False, default=None)
     answer: Answer | None = field(init=False, repr=False, default=None)
     reason: str | None = field(init=False, default=None)
 
@@ -84,6 +87,8 @@ class Auto(Strategy):
             with np.errstate(all="ignore"):
                 if track := self._next_track(run):
                     stage = track.advance(self.trainer, self.rng, run.meter.generations)
+                    leaps = stage is not None and stage.score < self.stages[0].score - LEAP
+                    self.leaping = track if leaps else None
                     if stage:
                         self.stages = sorted([*self.stages, stage], key=lambda each: each.score)
                     return
@@ -105,7 +110,7 @@ class Auto(Strategy):
         return self.trainer.task.data.rmse(self.stages[0].mse)
 
     def outcome(self, run: Run) -> Outcome:
-        return outcome_of(self.stages, self.answer)
+        return outcome_of(self.stages, self.answer or hasty_answer(self.stages[0], self.average))
 
     def _next_track(self, run: Run) -> Track | None:
         """None when the search is over."""
@@ -115,6 +120,8 @@ class Auto(Strategy):
         if (spent and len(self.stages) > 1) or self.stages[0].mse < (10 * EXACT) ** 2:
             return None
         open_tracks = [t for t in self.tracks if not t.exhausted and t.last_work < left]
+        if self.leaping in open_tracks:
+            return self.leaping
         fresh = [track for track in open_tracks if not track.work]
         # The linear models come first, unless they are so many and large that they take too long.
         if fresh and (self.trainer.work < self.allowance / 4 or fresh == open_tracks):
