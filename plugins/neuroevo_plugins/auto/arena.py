@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from neuroevo import Design, Floats, Ints, Regressor, TrainingData, free_run_steps
+from neuroevo import Design, Floats, Ints, NetworkTask, Regressor, TrainingData, free_run_steps
 
 # Each horizon on the way to a long free run is this many times the one before.
 HORIZON_GROWTH = 8
@@ -30,11 +30,13 @@ class Arena:
 
     @classmethod
     def whitened(
-        cls, data: TrainingData, regressors: tuple[Regressor, ...], rows: Ints, horizon: int
+        cls, task: NetworkTask, regressors: tuple[Regressor, ...], rows: Ints, horizon: int
     ) -> Arena:
         """An arena whose features of inputs, and those of outputs, are uncorrelated."""
+        data, network = task.data, task.network
         plain = cls(data, Design(regressors, rows), rows, horizon)
-        if data.dynamics is None:
+        # Product units and a bound on the weights both refer to the lags themselves.
+        if data.dynamics is None or "product" in network.activations or network.bound < np.inf:
             return plain
         n_measured = sum(regressor.signal < data.n_inputs for regressor in regressors)
         measured, fed_back = np.split(plain.features(rows), [n_measured], axis=1)

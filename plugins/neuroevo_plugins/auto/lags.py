@@ -1,4 +1,4 @@
-"""The sets of lags worth trying, from one-step regressions on all that are allowed."""
+"""The sets of lags, or of columns, worth trying, from one-step regressions on all that are allowed."""
 
 from __future__ import annotations
 
@@ -43,7 +43,11 @@ def lag_sets(
     data: TrainingData, allowed: tuple[Regressor, ...], rows: Ints
 ) -> list[tuple[Regressor, ...]]:
     """Lags picked one by one, windows that start at the dead times, and spreads; cheapest first."""
-    given = data.dynamics.input_lags + data.dynamics.output_lags if data.dynamics else ()
+    if data.dynamics is None:
+        # In a wide table the few columns that matter would drown among the rest.
+        picked = _forward_selection(data, allowed, rows)
+        return [tuple(picked), allowed] if 0 < 2 * len(picked) < len(allowed) else [allowed]
+    given = data.dynamics.input_lags + data.dynamics.output_lags
     if None not in given:
         return [allowed]
     fixed = {each for each in allowed if given[each.signal] is not None}

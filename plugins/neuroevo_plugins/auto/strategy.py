@@ -72,7 +72,7 @@ class Auto(Strategy):
         splits = split_rows(data, rows, self.rng)
         searched = np.union1d(*splits[0])
         for regressors in lag_sets(data, allowed, searched):
-            whole = Arena.whitened(data, regressors, searched, min(horizon, BLOCK_ROWS))
+            whole = Arena.whitened(task, regressors, searched, min(horizon, BLOCK_ROWS))
             folds = [
                 Fold(replace(whole, rows=fitted), whole.design(held_out, judged))
                 for fitted, held_out in splits
