@@ -18,13 +18,13 @@ from scipy import optimize, stats
 
 from neuroevo import Floats, minimize
 from neuroevo.problems.function_problems import BBOB_BOUNDS, BBOB_FUNCTIONS, Bbob
+from neuroevo.tracking.report.statistics import LEVEL, holm
 
 POPULATION, GENERATIONS = 30, 100
 EVALUATIONS = POPULATION * (GENERATIONS + 1)
 FACTOR, RATE = 0.6, 0.5
 INERTIA, PULL, VELOCITY_LIMIT = 0.7298, 1.49618, 0.2
 SOLVED = 1e-8  # BBOB's final target: smaller gaps count as equal
-LEVEL = 0.05
 LOW, HIGH = BBOB_BOUNDS
 
 Method = Callable[[Bbob, int], float]
@@ -109,8 +109,7 @@ def log_gaps(method: Method, dimensions: int, runs: int) -> Floats:
 
 def significant(p_values: Floats) -> int:
     """How many tests pass Holm's correction."""
-    passed = np.sort(p_values) * np.arange(len(p_values), 0, -1) < LEVEL
-    return int(np.logical_and.accumulate(passed).sum())
+    return sum(p < LEVEL for p in holm(p_values.tolist()))
 
 
 def compare(own: Floats, peer: Floats) -> tuple[float, int, int, float]:

@@ -11,8 +11,10 @@ import numpy as np
 
 from neuroevo.arrays import Bools, Floats
 from neuroevo.errors import require
-from neuroevo.network.model import Model, as_columns
+from neuroevo.network.columns import as_record
+from neuroevo.network.model import Model
 from neuroevo.problems.dataset import Dataset, Dynamics, Record, signal_lags
+from neuroevo.problems.in_memory import column_names
 from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
 from neuroevo.problems.network_task import NetworkTask
 from neuroevo.settings import from_settings
@@ -87,9 +89,8 @@ class DeapEvaluator:
 
 
 def _dataset(inputs: Any, outputs: Any, input_lags: Any, output_lags: Any) -> Dataset:
-    input_names, output_names = _names(inputs, "x"), _names(outputs, "y")
-    x, y = as_columns(inputs, input_names, "inputs"), as_columns(outputs, output_names, "outputs")
-    require(len(x) == len(y), f"There are {len(x)} rows of inputs and {len(y)} of outputs.")
+    input_names, output_names = column_names(inputs, outputs, "x")
+    x, y = as_record(inputs, outputs, input_names, output_names)
     dynamics = None
     if input_lags is None and output_lags is None:
         require(
@@ -102,10 +103,3 @@ def _dataset(inputs: Any, outputs: Any, input_lags: Any, output_lags: Any) -> Da
             signal_lags(output_lags, len(output_names), "output_lags", 1),
         )
     return Dataset((Record(x, y),), (), input_names, output_names, dynamics)
-
-
-def _names(table: Any, prefix: str) -> tuple[str, ...]:
-    """A DataFrame's own names, or x0, x1 and so on."""
-    count = np.shape(table)[1] if np.ndim(table) > 1 else 1
-    numbered = (f"{prefix}{column}" for column in range(count))
-    return tuple(map(str, getattr(table, "columns", numbered)))

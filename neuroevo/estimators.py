@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neuroevo.arrays import Floats
 from neuroevo.errors import require
 from neuroevo.fit import fit
-from neuroevo.network.model import Model, as_record
+from neuroevo.network.columns import as_record
+from neuroevo.network.model import Model
 from neuroevo.plan import plan_from_arguments
 from neuroevo.problems.dataset import Dataset, Dynamics, Record, signal_lags
 from neuroevo.problems.in_memory import column_names, is_several, record_pairs

@@ -16,9 +16,14 @@ _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
+def printable(text: str) -> str:
+    """The text on one line, with nothing in it that would move a terminal's cursor."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def latex_text(text: str) -> str:
     """The text on one line, as LaTeX source for text mode."""
-    return "".join(_LATEX.get(each, each) if each.isprintable() else " " for each in text)
+    return "".join(_LATEX.get(each, each) for each in printable(text))
 
 
 def csv_text(text: str) -> str:

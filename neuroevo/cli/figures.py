@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo import registry
-from neuroevo.cli.parser import Parser
-from neuroevo.cli.plugin_files import add_plugin_flag, load_plugins
+from neuroevo.cli.parser import Parser, add_plugin_flag
+from neuroevo.cli.plugin_files import load_plugins
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.problems.dataset import Dataset
 from neuroevo.registry import USE

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from neuroevo.cli.file_flags import add_file_flags, file_settings
-from neuroevo.cli.parser import Parser
+from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.errors import require
 
 _DYNAMIC_ONLY = ("time", "sample_time", "warmup", "max_lag")
@@ -35,6 +35,7 @@ def parse(arguments: list[str]) -> tuple[dict[str, object], list[str]]:
             "for each, as in --input a --input b.",
         )
     overrides += ["-m"] * flags.multirun + [f"--plugin={file}" for file in flags.plugin]
+    overrides += [f"--config-dir={folder}" for folder in flags.config_dir]
     given = {name: getattr(flags, name) for name in _SETTINGS if getattr(flags, name) is not None}
     require(
         not flags.dynamic or "inputs" in given,
@@ -80,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--warmup", type=int, metavar="N", help="the measured outputs that start a free run")
     add("--max-lag", type=int, metavar="N", help="the longest lag to search")
     add("-m", "--multirun", action="store_true", help="sweep, as in algorithm=de,pso")
-    add("--plugin", action="append", default=[], metavar="FILE", help="your own operators")
+    add_plugin_flag(parser)
+    add_config_flag(parser)
     add_file_flags(parser)
     return parser

@@ -23,6 +23,7 @@ from neuroevo.plan import build_plan
 from neuroevo.problems.dataset import Dataset
 from neuroevo.registry import USE
 from neuroevo.settings import check_range, from_settings
+from neuroevo.text import printable
 from neuroevo.threads import use_threads
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.identity import path_settings, remember_sources
@@ -31,7 +32,7 @@ from neuroevo.tracking.progress import compile_notice, progress
 from neuroevo.tracking.run_files import add_figures_and_package, shown
 from neuroevo.tracking.run_log import upload
 from neuroevo.tracking.stopping import StopRequest
-from neuroevo.tracking.summary import headline, printable, summary
+from neuroevo.tracking.summary import headline, summary
 from neuroevo.tracking.tracked_run import Ending, Setup, Tracker, run_tracked
 
 

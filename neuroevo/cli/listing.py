@@ -13,13 +13,8 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from neuroevo import recipe_files, registry
-from neuroevo.cli.parser import Parser
-from neuroevo.cli.plugin_files import (
-    add_config_flag,
-    add_plugin_flag,
-    load_config_folders,
-    load_plugins,
-)
+from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
+from neuroevo.cli.plugin_files import load_config_folders, load_plugins
 from neuroevo.errors import NeuroevoError, unknown_name
 from neuroevo.plan import GROUP_KINDS, plan_for
 from neuroevo.settings import settings_of

@@ -1,8 +1,7 @@
-"""The flags `--plugin` and `--config-dir`, which bring in the user's own files."""
+"""Bringing in the user's own files, which `--plugin` and `--config-dir` name."""
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,29 +10,6 @@ from neuroevo.discovery import discover
 from neuroevo.errors import require
 from neuroevo.tracking.identity import remember_sources
 from neuroevo.tracking.messages import warn
-
-
-def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
-    """Add `--plugin FILE`."""
-    parser.add_argument(
-        "--plugin",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a Python file that registers operators or problems (may be repeated)",
-    )
-
-
-def add_config_flag(parser: argparse.ArgumentParser) -> None:
-    """Add `--config-dir DIR`."""
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="a folder with algorithm/, experiment/ or network/ files of your own",
-    )
 
 
 def load_config_folders(given: Sequence[str]) -> list[str]:

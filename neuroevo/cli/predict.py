@@ -28,7 +28,7 @@ from neuroevo.problems.tables import read_table
 from neuroevo.problems.tables.clock import read_clock, with_gaps
 from neuroevo.settings import check_range
 from neuroevo.text import csv_text
-from neuroevo.tracking.messages import warn
+from neuroevo.tracking.messages import say, warn
 
 Rows = slice | np.ndarray
 _LEVEL = 0.9
@@ -68,7 +68,7 @@ def main(arguments: list[str]) -> int:
     for remark in _remarks(model, record, steps, values, answered):
         warn(remark)
     if given.out:
-        print(f"Wrote {len(values):,} rows to {given.out}{_described(model, steps)}.")
+        say(f"Wrote {len(values):,} rows to {given.out}{_described(model, steps)}.")
         if model.dynamic and not given.start:
             _print_errors(model, record.outputs[answered], values[answered])
     return 0
@@ -173,7 +173,9 @@ def _read(
     clock.require_step(model.sample_time or clock.step, "the model", str(path))
     for note in clock.notes:
         warn(note)
-    places = clock.places(max(1, model.max_lag))
+    # A gap in the inputs ends a run. A model that reads none runs on, and must keep its time.
+    is_driven = any(read.signal < len(model.input_names) for read in model.reads)
+    places = clock.places(max(1, model.max_lag) if is_driven else MAX_ROWS)
     return with_gaps(record, places), places
 
 
@@ -245,7 +247,7 @@ def _print_errors(model: Model, measured: Floats, values: Floats) -> None:
     if (known := np.isfinite(measured).all(axis=1)).any():
         errors = zip(model.output_names, output_rmse([(values - measured)[known]]), strict=True)
         listed = ", ".join(f"{name} {error:.4g}" for name, error in errors)
-        print(f"RMSE on {known.sum():,} measured rows: {listed}")
+        say(f"RMSE on {known.sum():,} measured rows: {listed}")
 
 
 def _described(model: Model, steps: int | None) -> str:

@@ -6,6 +6,8 @@ import argparse
 import math
 from pathlib import Path
 
+from neuroevo.cli.parser import Parser
+from neuroevo.tracking.messages import say
 from neuroevo.tracking.report import tables
 from neuroevo.tracking.report.formats import as_plain_text
 from neuroevo.tracking.report.runs import latest_sweep, read_runs
@@ -15,14 +17,15 @@ from neuroevo.tracking.store import open_client
 
 
 def main(arguments: list[str]) -> int:
+    """Run the subcommand."""
     options = _parser().parse_args(arguments)
     client = open_client()
     if options.list:
-        print(as_plain_text(tables.sweeps(read_runs(client, None))))
+        say(as_plain_text(tables.sweeps(read_runs(client, None))))
         return 0
     runs = read_runs(client, None if options.all else options.sweep or [latest_sweep(client)])
     study = build_study(runs, options.metric, dict(options.target))
-    print(short_form(study), flush=True)
+    say(short_form(study))
 
     # These load matplotlib, and the verdict need not wait for that.
     from neuroevo.tracking.report.curves import fetch_curves
@@ -30,12 +33,12 @@ def main(arguments: list[str]) -> int:
 
     finished = [run for entry in study.entries for run in entry.finished]
     page = write_report(study, fetch_curves(finished, client.tracking_uri), options.output)
-    print(f"\nWrote {page}, and beside it the tables as Markdown, CSV and LaTeX.")
+    say(f"\nWrote {page}, and beside it the tables as Markdown, CSV and LaTeX.")
     return 0
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="neuroevo report",
         description="Compare the algorithms of the latest sweep, in one HTML page and in tables.",
     )
@@ -76,5 +79,5 @@ def _target(text: str) -> tuple[str | None, float]:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise argparse.ArgumentTypeError(f"{number!r} is no number. Write 0.01 or lin_lee=0.01.")
+        raise argparse.ArgumentTypeError(f"{number!r} is no number. Write 0.01 or lin_lee=0.01")
     return problem or None, value

@@ -18,13 +18,8 @@ from omegaconf import DictConfig
 from neuroevo.cli import sweeps
 from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_override
 from neuroevo.cli.job import Command, Failure, Options
-from neuroevo.cli.parser import Parser
-from neuroevo.cli.plugin_files import (
-    add_config_flag,
-    add_plugin_flag,
-    load_config_folders,
-    load_plugins,
-)
+from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
+from neuroevo.cli.plugin_files import load_config_folders, load_plugins
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.registry import USE
 from neuroevo.tracking.messages import one_line

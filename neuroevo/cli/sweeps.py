@@ -21,11 +21,11 @@ from omegaconf.errors import OmegaConfBaseException
 from neuroevo.cli.composition import ROOT, literal
 from neuroevo.cli.job import Command, Failure
 from neuroevo.errors import NeuroevoError, require
+from neuroevo.text import printable
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.messages import INTERRUPTED, one_line, say, warn
 from neuroevo.tracking.run_files import shown
 from neuroevo.tracking.stopping import on_stop_signals
-from neuroevo.tracking.summary import printable
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

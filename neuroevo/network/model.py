@@ -14,6 +14,7 @@ from neuroevo.arrays import Bools, Floats, Ints
 from neuroevo.errors import NeuroevoError, require
 from neuroevo.files import write_atomically
 from neuroevo.network import model_file
+from neuroevo.network.columns import as_columns, as_record
 from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
@@ -230,42 +231,3 @@ def _latest(flags: Bools) -> Ints:
 def load(path: str | Path) -> Model:
     """Read a `model.json`. The file holds data only, so loading it runs no code."""
     return Model(**model_file.read(Path(path)))
-
-
-def as_record(
-    inputs: Any, outputs: Any, input_names: tuple[str, ...], output_names: tuple[str, ...]
-) -> tuple[Floats, Floats]:
-    """Inputs, which may be None if there are none, and as many rows of outputs."""
-    measured = as_columns(outputs, output_names, "outputs")
-    driving = as_columns(len(measured) if inputs is None else inputs, input_names, "inputs")
-    require(
-        len(driving) == len(measured),
-        f"There are {len(driving)} rows of inputs and {len(measured)} of outputs. "
-        "Pass as many of each.",
-    )
-    return driving, measured
-
-
-def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
-    """Rows x names. A DataFrame that has all the names is matched by them, else by position."""
-    if not names and isinstance(values, int | np.integer):
-        return np.empty((values, 0))
-    columns = list(getattr(values, "columns", ()))
-    if columns and set(names) <= set(columns):
-        values = values[list(names)]
-    elif set(names) & set(columns):
-        missing = ", ".join(repr(name) for name in names if name not in columns)
-        raise NeuroevoError(f"The {what} lack the columns {missing}. Add or rename them.")
-    try:
-        array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise NeuroevoError(f"The {what} must be a table of numbers: {error}") from error
-    if array.ndim == 1 and len(names) == 1:
-        array = array[:, None]
-    require(
-        array.ndim == 2 and array.shape[1] == len(names),
-        f"The {what} must be rows x {len(names)} ({', '.join(names)}), not of shape {array.shape}.",
-    )
-    # A unit that saturates would turn infinity into a number that looks right.
-    require(not np.isinf(array).any(), f"The {what} hold an infinite value. Remove it.")
-    return array

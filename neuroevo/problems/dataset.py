@@ -19,6 +19,8 @@ from neuroevo.settings import check_range
 if TYPE_CHECKING:
     from neuroevo.problems.function import FunctionTask
 
+DEFAULT_MAX_LAG, LONGEST_DEFAULT_LAG = 20, 100
+
 # For each signal, the lags to use, or None to leave them to the algorithm.
 SignalLags = tuple[tuple[int, ...] | None, ...]
 
@@ -69,6 +71,11 @@ class Dynamics:
             f"A warm-up of {self.warmup} rows cannot start a model with a lag of {longest}. "
             "Raise warmup or shorten the lags.",
         )
+
+    @property
+    def default_max_lag(self) -> int:
+        """For a long record. A longer warm-up says that the plant remembers for longer."""
+        return min(max(DEFAULT_MAX_LAG, self.warmup or 0), LONGEST_DEFAULT_LAG)
 
     @property
     def longest_fixed_lag(self) -> int:

@@ -52,8 +52,8 @@ class Narx(TableProblem):
 
     def load(self) -> Dataset:
         """Read the records, and hold out their ends if there is no test data."""
-        # These bring in numba, which listing the problems does not need.
-        from neuroevo.problems.training_data import DEFAULT_MAX_LAG, TrainingData
+        # This brings in numba, which listing the problems does not need.
+        from neuroevo.problems.training_data import TrainingData
 
         require(
             self.inputs is not None or not as_list(self.train),
@@ -69,7 +69,7 @@ class Narx(TableProblem):
             self.sample_time,
         )
         chosen = self.select()
-        longest_lag = max(self.max_lag or DEFAULT_MAX_LAG, dynamics.longest_fixed_lag)
+        longest_lag = max(self.max_lag or dynamics.default_max_lag, dynamics.longest_fixed_lag)
         reader = SeriesReader(self.time, self.group, longest_lag)
         train, test = reader.records(chosen.train), reader.records(chosen.test)
         dynamics = replace(dynamics, sample_time=self.sample_time or reader.step)

@@ -19,7 +19,6 @@ from neuroevo.network.row_evaluator import RowEvaluator
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged
 from neuroevo.problems.dataset import Dataset
 
-DEFAULT_MAX_LAG, LONGEST_DEFAULT_LAG = 20, 100
 # Lags 1 to this, for a signal whose lags neither the user nor the algorithm chooses.
 DEFAULT_LAGS = 3
 
@@ -82,9 +81,7 @@ class TrainingData:
         if self.dynamics is None:
             return 0
         by_length = max(DEFAULT_LAGS, max(map(len, dataset.train)) // 10)
-        # A longer warm-up says that the plant remembers for longer.
-        usual = min(max(DEFAULT_MAX_LAG, self.dynamics.warmup or 0), LONGEST_DEFAULT_LAG)
-        asked = self.dynamics.max_lag or min(usual, by_length)
+        asked = self.dynamics.max_lag or min(self.dynamics.default_max_lag, by_length)
         return min(asked, self.dynamics.warmup or asked)
 
     @property

@@ -6,8 +6,10 @@ import errno
 import sys
 import traceback
 from pathlib import Path
+from typing import TextIO
 
 from neuroevo.errors import NeuroevoError
+from neuroevo.text import printable
 
 # The exit status of a shell command that Ctrl-C ended.
 INTERRUPTED = 130
@@ -15,14 +17,17 @@ INTERRUPTED = 130
 
 def say(text: str) -> None:
     """Write to standard output, in one piece even if other processes write too."""
-    sys.stdout.write(f"{text}\n")
-    sys.stdout.flush()
+    _write(sys.stdout, text)
 
 
 def warn(line: str) -> None:
     """Like `say`, to standard error."""
-    sys.stderr.write(f"{line}\n")
-    sys.stderr.flush()
+    _write(sys.stderr, line)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    stream.write("".join(f"{printable(line)}\n" for line in text.split("\n")))
+    stream.flush()
 
 
 def one_line(error: BaseException) -> str:

@@ -22,6 +22,8 @@ from neuroevo.problems.intervals import save_held_out_errors
 from neuroevo.search.run import CurvePoint
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
+# In the metadata of each figure that we draw.
+FIGURE_MARK = "Drawn by neuroevo for one run"
 _ALWAYS = (RESULT, "curve.csv", CONFIG)
 
 
@@ -82,10 +84,13 @@ def _remove_earlier_run(folder: Path, keep_model: bool) -> None:
     """A folder that is named twice must not mix two runs' files."""
     if not all((folder / name).exists() for name in _ALWAYS):
         return
-    patterns = [RESULT, RUN_ID, HELD_OUT_ERRORS, "sizes.csv", "sizes/*.json", "figures/*.png"]
+    patterns = [RESULT, RUN_ID, HELD_OUT_ERRORS, "sizes.csv", "sizes/[0-9]*.json"]
     for pattern in patterns if keep_model else [*patterns, MODEL]:
         for file in folder.glob(pattern):
             file.unlink()
+    for figure in folder.glob("figures/*.png"):  # the user may keep figures here too
+        if FIGURE_MARK.encode() in figure.read_bytes():
+            figure.unlink()
     shutil.rmtree(folder / "mlflow_model", ignore_errors=True)
 
 

@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from neuroevo.text import printable
+
 _MOST_ITEMS = 12
 _POOLED_ERRORS = {
     "train_rmse": "training",
@@ -36,11 +38,6 @@ def summary(result: Mapping[str, Any]) -> str:
     else:
         lines += _about_model(result)
     return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """A name from a file must not move the terminal's cursor."""
-    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def _duration(seconds: float) -> str:

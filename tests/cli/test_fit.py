@@ -46,10 +46,12 @@ def test_flags_and_overrides_give_the_same_model(frame, command):
     assert Path("one/model.json").read_text() == Path("other/model.json").read_text()
 
 
-def test_a_file_is_swept_with_a_plugin(frame, command):
-    Path("cauchy.py").write_text(support.CAUCHY)
-    sweep = f"-m {support.QUICK} mutation=de_rand_1,cauchy"
-    assert command(f"--plugin cauchy.py fit 'rig=1 (a).csv' --output yVal {sweep}").status == 0
+def test_a_file_is_swept_with_a_plugin_and_a_recipe_of_ones_own(frame, command):
+    sweep = "-m algorithm=de,cauchy_de budget.generations=5"
+    assert (
+        command(f"{support.write_own_algorithm()} fit 'rig=1 (a).csv' --output yVal {sweep}").status
+        == 0
+    )
     assert [run.info.status for run in support.runs()] == ["FINISHED"] * 2
 
 

@@ -93,6 +93,19 @@ def test_a_time_column_keeps_lags_from_crossing_missing_samples(capsys):
     assert "a time step of 1, and the model one of 0.25" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("options", [["--simulate"], ["--steps", "8"]])
+def test_a_model_with_no_inputs_keeps_its_time_across_missing_samples(options):
+    frame = prepared(random_model(inputs=(), lags=[[1, 2]])).assign(t=0.25 * np.arange(40))
+    lost = frame.index.isin(range(10, 15))
+    expected = predicted(frame.assign(y=frame["y"].mask(lost)), *options)["y"][~lost]
+    np.testing.assert_allclose(predicted(frame[~lost], "--time", "t", *options)["y"], expected)
+
+
+def test_a_name_cannot_control_the_terminal(capsys):
+    predicted(prepared(random_model(outputs=("y\x1b[2J",), lags=[[0], [2], [1]])))
+    assert "measured rows: y [2J" in capsys.readouterr().out
+
+
 def test_a_model_with_no_inputs_forecasts_past_the_file():
     model = random_model(inputs=(), lags=[[1, 3]])
     frame = prepared(model)

@@ -15,6 +15,7 @@ import neuroevo
 from neuroevo import registry
 from neuroevo.cli.run import run_with_problem
 from neuroevo.tracking import store, tracked_run
+from neuroevo.tracking.figures import draw_figures
 from tests.cli.support import (
     CAUCHY,
     QUICK,
@@ -159,12 +160,13 @@ def test_plain_data_never_meets_hydras_grammar(workspace):
 
 def test_a_folder_named_twice_holds_only_the_later_run(command):
     command(f"{QUICK} hydra.run.dir=out")
-    Path("out/figures").mkdir()
-    Path("out/figures/convergence.png").touch()
+    assert draw_figures(Path("out"), None)
+    Path("out/figures/my_plot.png").write_text("for the paper")
     Path("out/mine.txt").write_text("private")
     command(f"{QUICK} hydra.run.dir=out seed=1")
     assert json.loads(Path("out/result.json").read_text())["seed"] == 1
-    assert not Path("out/figures/convergence.png").exists() and Path("out/mine.txt").exists()
+    assert [file.name for file in Path("out/figures").iterdir()] == ["my_plot.png"]
+    assert Path("out/mine.txt").exists()
     assert not list(Path("mlruns").rglob("mine.txt"))
 
 

@@ -7,6 +7,7 @@ from neuroevo.fit import fit
 from neuroevo.plan import plan_from_arguments
 from neuroevo.problems.splits import assign_folds, hold_out_rows, related_rows
 from neuroevo.problems.table_problems import Narx, Regression
+from neuroevo.problems.training_data import TrainingData
 
 
 @pytest.fixture(autouse=True)
@@ -148,6 +149,12 @@ def test_missing_samples_become_a_gap():
     dataset = narx(frame.drop([40, 41]), time="t", holdout=0)
     assert np.flatnonzero(~dataset.train[0].complete).tolist() == [40, 41]
     assert "2 missing sample(s)" in dataset.notes[0]
+
+
+def test_no_lag_that_a_long_warm_up_allows_bridges_missing_samples():
+    frame = signals(1000).assign(t=np.arange(1000)).drop(range(400, 500))
+    dataset = narx(frame, time="t", holdout=0, warmup=50)
+    assert (~dataset.train[0].complete).sum() >= TrainingData(dataset).max_lag == 50
 
 
 @pytest.mark.parametrize(

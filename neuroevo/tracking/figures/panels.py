@@ -10,6 +10,8 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from neuroevo.tracking.run_files import FIGURE_MARK
+
 Panel = Callable[[Axes], None]
 _MOST_ROWS = 6
 
@@ -29,7 +31,9 @@ class Sheet(NamedTuple):
         for number, first in enumerate(range(0, len(self.panels), per_file), 1):
             paths.append(folder / f"{self.name}{f'_{number}' if first else ''}.png")
             figure = self._figure(self.panels[first : first + per_file])
-            figure.savefig(paths[-1], pil_kwargs={"compress_level": 3})
+            figure.savefig(
+                paths[-1], metadata={"Comment": FIGURE_MARK}, pil_kwargs={"compress_level": 3}
+            )
         return paths
 
     def _figure(self, panels: Sequence[Panel]) -> Figure:

@@ -84,6 +84,11 @@ def test_an_unknown_sweep_is_refused_and_nothing_is_written(sweep):
     assert not Path("report").exists()
 
 
+def test_a_bad_flag_gets_one_line():
+    with pytest.raises(NeuroevoError, match=r"'low' is no number.* See neuroevo report --help"):
+        main(["--target", "low"])
+
+
 def test_a_run_that_a_resumed_sweep_took_over_stays_in_its_first_sweep(client):
     assert [run.tag("sweep") for run in read_runs(client, ["s0"])] == ["s0"]
     assert len(read_runs(client, ["s0", "s1"])) == 3
