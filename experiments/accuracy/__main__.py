@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import argparse
 import functools
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from experiments.accuracy import datasets, methods
 from experiments.accuracy.methods import Trial
 from experiments.accuracy.plants import PLANTS
-from neuroevo import Dataset, Floats, use_threads
+from neuroevo import Dataset, Floats
 from neuroevo.problems.scoring import output_rmse
 
 # The unit of each official series' error, and the factor from its files' unit.
@@ -61,7 +59,7 @@ def as_in_the_papers(name: str, dataset: Dataset, errors: list[Floats]) -> dict[
 def groups(folder: Path) -> Iterator[tuple[str, tuple[str, ...], list[Benchmark]]]:
     """Each table's title, the methods beside `auto` and `lm`, and its benchmarks."""
 
-    def present(names: object) -> list[str]:
+    def present(names: Iterable[str]) -> list[str]:
         return [name for name in names if (folder / name).is_dir()]
 
     official = [
@@ -83,18 +81,12 @@ def groups(folder: Path) -> Iterator[tuple[str, tuple[str, ...], list[Benchmark]
     yield "Tables and built-in problems", ("MLP", "mean"), static
 
 
-def trial(method: str, dataset: Dataset, *arguments: object) -> Trial:
-    """One fit on one thread."""
-    with use_threads(1), threadpool_limits(1):
-        return getattr(methods, method)(dataset, *arguments)
-
-
 def table_rows(
     benchmark: Benchmark, others: tuple[str, ...], options: argparse.Namespace
 ) -> Iterator[list[str]]:
-    def run(method: str, arguments: list[tuple[object, ...]]) -> list[list[Trial]]:
+    def run(method: Callable[..., Trial], arguments: list[tuple[object, ...]]) -> list[list[Trial]]:
         """For each tuple of arguments, a trial on each split."""
-        task = joblib.delayed(joblib.Memory(options.cache, verbose=0).cache(trial))
+        task = joblib.delayed(joblib.Memory(options.cache, verbose=0).cache(methods.on_one_thread))
         jobs = [task(method, split, *each) for each in arguments for split in benchmark.splits]
         found, count = joblib.Parallel(options.workers)(jobs), len(benchmark.splits)
         return [found[start : start + count] for start in range(0, len(found), count)]
@@ -104,15 +96,15 @@ def table_rows(
         each = [benchmark.figures(split, found.errors) for split, found in pairs]
         return {label: float(np.mean([own[label] for own in each])) for label in each[0]}
 
-    by_seed = run("auto", [(seed,) for seed in range(options.seeds)])
+    by_seed = run(methods.auto, [(seed,) for seed in range(options.seeds)])
     fits = [found for trials in by_seed for found in trials]
     seconds = float(np.median([found.seconds for found in fits]))
     calls = {
-        "lm": ("lm_restarts", (math.ceil(seconds),)),
-        "fastcan": ("polynomial", ()),
-        "SysIdentPy": options.sysidentpy and ("polynomial", (options.sysidentpy,)),
-        "MLP": not benchmark.splits[0].dynamics and ("mlp", ()),
-        "mean": ("training_mean", ()),
+        "lm": (methods.lm_restarts, (seconds,)),
+        "fastcan": (methods.polynomial, ()),
+        "SysIdentPy": options.sysidentpy and (methods.polynomial, (options.sysidentpy,)),
+        "MLP": not benchmark.splits[0].dynamics and (methods.mlp, ()),
+        "mean": (methods.training_mean, ()),
     }
     wanted = [calls[name] for name in ("lm", *others)]
     rivals = [call and figures(run(call[0], [call[1]])[0]) for call in wanted]

@@ -6,6 +6,7 @@ import itertools
 import math
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from experiments import peers
-from neuroevo import Dataset, Floats, Model, Record
+from neuroevo import Dataset, Floats, Model, Record, use_threads
 from neuroevo.fit import fit
 from neuroevo.plan import plan_for
 from neuroevo.problems.dataset import signal_lags
@@ -28,6 +30,11 @@ class Trial(NamedTuple):
     errors: list[Floats]  # of each test record after its warm-up, rows x outputs
     seconds: float
     n_parameters: float = math.nan
+
+
+def on_one_thread(method: Callable[..., Trial], dataset: Dataset, *arguments: object) -> Trial:
+    with use_threads(1), threadpool_limits(1):
+        return method(dataset, *arguments)
 
 
 def _runs_free(dataset: Dataset) -> bool:
@@ -101,7 +108,7 @@ def polynomial(dataset: Dataset, sysidentpy_python: str | None = None) -> Trial:
 def mlp(dataset: Dataset) -> Trial:
     """scikit-learn's network of 50 units, by L-BFGS, on standardised inputs and targets."""
     (train,), (test,) = dataset.train, dataset.test
-    network = MLPRegressor((50,), solver="lbfgs", max_iter=1000, random_state=0)
+    network = MLPRegressor(hidden_layer_sizes=50, solver="lbfgs", max_iter=1000, random_state=0)
     regressor = make_pipeline(StandardScaler(), network)
     regressor = TransformedTargetRegressor(regressor, transformer=StandardScaler())
     started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The sets of lags, or of columns, worth trying, from one-step regressions on all that are allowed."""
+"""The sets of lags or columns worth trying, from one-step regressions on all that are allowed."""
 
 from __future__ import annotations
 
