@@ -43,7 +43,9 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 def threads_for(seconds: float) -> int:
     """How many threads pay for work that would take one thread about that long."""
-    return max(1, min(_allowed.get(), int(2 * seconds / _WORTH_A_THREAD)))
+    if seconds < _WORTH_A_THREAD:
+        return 1
+    return min(_allowed.get(), int(2 * seconds / _WORTH_A_THREAD))
 
 
 def parallel_map(

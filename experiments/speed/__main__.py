@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import secrets
+import signal
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,8 @@ SECTIONS = {
     "waiting": Section("commands", (2,), "Waiting at the command line"),
     "sweep": Section("commands", (2,), "Long runs and sweeps at the command line"),
 }
+# A section that hangs is ended after this long, so that the later ones still run.
+MOST_SECONDS = 600
 WITHOUT_AVX512 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+f16c,+sse4.2",
@@ -105,6 +108,7 @@ def main() -> int:
     arguments = parse()
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
     if arguments.child:
+        signal.alarm(MOST_SECONDS)
         print_rows(arguments.sections[0], Options(seed, arguments.tiny, arguments.sysidentpy))
         return 0
     flags = [f"--seed={seed}", *["--tiny"] * arguments.tiny]

@@ -92,20 +92,24 @@ class RowEvaluator(Evaluator[Floats]):
         self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
     ) -> Floats:
         """A network is given up on its running total, so threads share networks and not rows."""
-        size, shape = len(weights), shape_arguments(layout)
-        totals, seconds = np.zeros(size), self._seconds(layout, size) * 0.7
-
-        def run(some: slice) -> None:
-            for part in self.parts:
-                rows.squared_errors(
-                    weights[some], mask[some], *shape, part, ceilings[some], totals[some]
-                )
-
+        size = len(weights)
+        seconds = self._seconds(layout, size) * 0.7
         if (threads := threads_for(seconds)) == 1:
-            run(slice(None))
-        else:
-            group = -(-size // (3 * threads))
-            parallel_map(run, [slice(i, i + group) for i in range(0, size, group)], seconds)
+            return self._running_totals(layout, weights, mask, ceilings)
+
+        def run(some: slice) -> Floats:
+            return self._running_totals(layout, weights[some], mask[some], ceilings[some])
+
+        group = -(-size // (3 * threads))
+        groups = [slice(first, first + group) for first in range(0, size, group)]
+        return np.concatenate(parallel_map(run, groups, seconds))
+
+    def _running_totals(
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+    ) -> Floats:
+        totals = np.zeros(len(weights))
+        for part in self.parts:
+            rows.squared_errors(weights, mask, *shape_arguments(layout), part, ceilings, totals)
         return totals
 
     def _squared_errors(

@@ -71,6 +71,7 @@ class TrainingData:
         self.scaling = Scaling.learn(values)
         self.signals = self.scaling.apply(values)  # rows x (inputs + outputs); NaN is a gap
         self.output_scales = self.scaling.scale[self.n_inputs :]
+        self._pooled_scale = math.hypot(*self.output_scales)
         self.fixed_terms = self.dynamics.fixed_terms if self.dynamics else ()
         self.fixed = fixed_part(values, self.fixed_terms, self.n_outputs) / self.output_scales
         # What the network has to supply, rows x outputs.
@@ -154,7 +155,7 @@ class TrainingData:
 
     def rmse(self, standardised_mse: float) -> float:
         """An error in the data's units: exact for one output, else for equal relative errors."""
-        return math.sqrt(standardised_mse / self.n_outputs) * math.hypot(*self.output_scales)
+        return math.sqrt(standardised_mse / self.n_outputs) * self._pooled_scale
 
     def model(self, design: Design, layout: Layout, weights: Floats, mask: Bools) -> Model:
         """A network of this design as a model that stands alone."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -113,18 +114,26 @@ class Search:
         return self._score(population, None)
 
     def _score(self, population: Population, ceilings: Floats | None) -> Population:
+        leader = population.fitness.argmin()  # an unscored row, if there is one
+        if math.isnan(population.fitness[leader]):
+            population = self._completed(population, ceilings)
+            leader = population.fitness.argmin()
+        if population.fitness[leader] < self.best.fitness[0]:
+            self.best = population.take(np.array([leader]))
+        return population
+
+    def _completed(self, population: Population, ceilings: Floats | None) -> Population:
         rows = np.isnan(population.fitness).nonzero()[0]
         if len(rows) == len(population.fitness):
-            population = self._scored(population, ceilings)
-        elif len(rows):
-            some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
-            merged = population.with_rows(rows, some)
-            # A selection has less to do while offspring and parents share one mask.
-            population = Population(merged.weights, population.mask, merged.fitness)
-        leader = int(population.fitness.argmin())
-        if population.fitness[leader] < self.best.fitness[0]:
-            self.best = population.take([leader])
-        return population
+            return self._scored(population, ceilings)
+        some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
+        weights, fitness = population.weights, population.fitness.copy()
+        fitness[rows] = some.fitness
+        if self.objective.box.binding:
+            weights = weights.copy()
+            weights[rows] = some.weights
+        # A selection has less to do while offspring and parents share one mask.
+        return Population(weights, population.mask, fitness)
 
     def step(self) -> None:
         """Run one generation."""
@@ -156,7 +165,10 @@ class Search:
             losses, paid = np.full(len(weights), np.inf), slice(int(covered))
             if covered:
                 losses[paid] = self.objective.loss(weights[paid], mask[paid])
-        return Population(weights, mask, np.where(np.isfinite(losses), losses, np.inf))
+        fitness = np.fmin(losses, np.inf)  # which turns NaN into infinity
+        if fitness[fitness.argmin()] == -np.inf:
+            fitness[fitness == -np.inf] = np.inf
+        return Population(weights, mask, fitness)
 
     def _observed(self, offspring: Population) -> Population:
         paired = self._gives_up_losers and len(offspring.fitness) == len(self.parents.fitness)

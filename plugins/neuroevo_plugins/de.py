@@ -132,7 +132,7 @@ class CurrentToBest1(DifferentialMutation):
 
 def paired_parents(offspring: Population, search: Search, name: str) -> Population:
     """The parents, for an operator that pairs each with the offspring in its row."""
-    if len(offspring) != len(search.parents):
+    if len(offspring.fitness) != len(search.parents.fitness):
         raise NeuroevoError(
             f"{name} pairs each offspring with its parent, but got {len(offspring)} offspring for "
             f"{len(search.parents)} parents. Use operators before it that keep every row."
@@ -143,7 +143,7 @@ def paired_parents(offspring: Population, search: Search, name: str) -> Populati
 def random_words(shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
     """Uniform 32-bit integers, which cost a third of what floats do."""
     count = math.prod(shape)
-    return rng.bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count].reshape(shape)
+    return np.ndarray(shape, np.uint32, rng.bit_generator.random_raw((count + 1) // 2))
 
 
 @compiled
@@ -188,7 +188,7 @@ class Binomial(DifferentialCrossover):
 
     def cross(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
-        rates = np.full(len(parents), self.rate)
+        rates = np.array(float(self.rate)).repeat(len(parents.fitness))
         return offspring.with_weights(
             binomial_mix(offspring.weights, parents.weights, rates, search.rng)
         )

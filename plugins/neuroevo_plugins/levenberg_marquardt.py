@@ -28,7 +28,7 @@ MATRIX_VALUES = 8_000_000
 
 
 def damped_step(equations: NormalEquations, damping: float) -> Floats:
-    """The step that minimises the damped model, or zeros if rounding leaves it without a minimum."""
+    """The step that minimises the damped model, or zeros if rounding leaves it no minimum."""
     matrix = equations.curvature.copy()
     matrix.ravel()[:: len(matrix) + 1] += damping
     try:

@@ -24,11 +24,23 @@ from neuroevo_plugins.de import WORDS, random_words
 
 
 @compiled
+def _best_of(losses: Floats, row: int, offsets: range) -> int:
+    """The best of the rows that lie at these offsets from `row`, which wins a tie."""
+    best = row
+    for offset in offsets:
+        other = (row + offset) % len(losses)
+        if losses[other] < losses[best]:
+            best = other
+    return best
+
+
+@compiled
 def fly(
     positions: Floats,
     velocities: Floats,
     bests: Floats,
-    leaders: Ints,
+    losses: Floats,
+    ring: bool,
     words: Ints,
     pulls: tuple[float, float, float],
     lower: Floats,
@@ -36,11 +48,12 @@ def fly(
     velocity_limit: float,
     binding: bool,
 ) -> Floats:
-    """Update the velocities in place and return the new positions."""
+    """Update the velocities in place and return the new positions. `losses` are the bests'."""
     inertia, cognitive, social = pulls
-    moved = np.empty_like(positions)
-    for row in range(len(positions)):
-        leader = bests[leaders[row]]
+    moved, size = np.empty_like(positions), len(positions)
+    overall = _best_of(losses, 0, range(size))
+    for row in range(size):
+        leader = bests[_best_of(losses, row, range(-1, 2)) if ring else overall]
         for i in range(len(lower)):
             here = positions[row, i]
             velocity = (
@@ -89,15 +102,16 @@ class ParticleSwarm(Mutation):
         if offspring is not search.parents:  # a crossover may have left the rows unscored
             offspring = search.score(offspring)
         # Where a selection or a schedule has dropped rows, the particles restart from their bests.
-        particles = search.offspring if len(search.offspring) == len(offspring) else offspring
-        shape, box = particles.weights.shape, search.objective.box
+        shape, box = offspring.weights.shape, search.objective.box
+        particles = search.offspring if search.offspring.weights.shape == shape else offspring
         if self.velocities.shape != shape:
             self.velocities = np.zeros(shape)
         moved = fly(
             particles.weights,
             self.velocities,
             offspring.weights,
-            self._leaders(offspring),
+            offspring.fitness,
+            self.neighbourhood == "ring",
             random_words((2, *shape), search.rng),
             (self.inertia, self.cognitive, self.social),
             box.lower,
@@ -106,11 +120,3 @@ class ParticleSwarm(Mutation):
             box.binding,
         )
         return particles.with_weights(moved)
-
-    def _leaders(self, bests: Population) -> Ints:
-        size = len(bests)
-        if self.neighbourhood == "global":
-            return np.array([bests.fitness.argmin()]).repeat(size)
-        neighbours = (np.arange(size)[:, None] + np.array([0, -1, 1])) % size
-        leaders: Ints = neighbours[np.arange(size), bests.fitness[neighbours].argmin(axis=1)]
-        return leaders
