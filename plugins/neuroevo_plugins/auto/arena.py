@@ -27,6 +27,7 @@ class Arena:
     view: Design  # the regressors and their whitening, whose data all arenas of this view share
     rows: Ints
     horizon: int  # of the free run that is trained on; 1 is the one-step error
+    brief: bool = False  # the horizon is short on purpose, and not to save work
 
     @classmethod
     def whitened(
@@ -72,7 +73,8 @@ class Arena:
     def ladder(self) -> list[Design]:
         """Ever longer horizons, from one step ahead to the arena's own."""
         horizons = [1]
-        while horizons[-1] < self.horizon:
+        feeds_back = any(each.signal >= self.data.n_inputs for each in self.regressors)
+        while feeds_back and horizons[-1] < self.horizon:
             longer = horizons[-1] * HORIZON_GROWTH
             horizons.append(longer if 2 * longer < self.horizon else self.horizon)
         return [self.design(self.rows, horizon) for horizon in horizons]

@@ -6,7 +6,7 @@ from neuroevo_plugins.auto.stage import Member, Stage, joint_score, log_rmse
 
 # Stages may join the best if they score within RIVAL of it. The best few of them are tried.
 RIVAL, TRIED, MOST_STAGES = 0.3, 8, 3
-WORTH_JOINING = 0.015
+WORTH_JOINING = 0.005
 # Together they may have as many weights as there are held-out values, or this many.
 FEW_WEIGHTS = 900
 # Picking each fold's best network flatters the score, but not by this much.

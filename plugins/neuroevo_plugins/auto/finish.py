@@ -35,15 +35,15 @@ class Answer(NamedTuple):
     mean_mse: float
     mean: Candidate | None
     n_averaged: int
+    complete: bool = True
 
 
 def hasty_answer(stage: Stage, may_average: bool) -> Answer:
     """For a search that was cut short. Together the members have seen every row."""
     first, count = stage.usable[0], len(stage.usable)
     mean = average(stage.usable) if count > 1 and may_average and stage.nonlinear else None
-    return Answer(
-        first, stage.mse, stage.mse, mean if mean and stays_bounded(mean) else None, count
-    )
+    mean = mean if mean and stays_bounded(mean) else None
+    return Answer(first, stage.mse, stage.mse, mean, count, complete=False)
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Finisher:
     judged: int
 
     def answer(self, stages: list[Stage], may_average: bool) -> Answer:
+        if not stages[0].usable[0].mask.any() and not stages[0].nonlinear:  # the training mean
+            return hasty_answer(stages[0], may_average)._replace(complete=True)
         members = [(stage, candidate) for stage in stages for candidate in stage.usable]
         errors = [
             self.trainer.errors(each, each.arena.design(self.rows, self.judged))
@@ -93,7 +95,9 @@ class Finisher:
 
     def _refitted(self, member: Candidate) -> Candidate:
         """The member trained on all rows, or as it was if that makes it clearly worse."""
-        trainer, arena = self.trainer, replace(member.arena, rows=self.rows, horizon=self.horizon)
+        trainer, brief = self.trainer, member.arena.brief
+        horizon = member.arena.horizon if brief else self.horizon
+        arena = replace(member.arena, rows=self.rows, horizon=horizon)
         best = trial = replace(member, arena=arena)
         lowest, designs = self._mse(best), arena.ladder[len(member.arena.ladder) - 1 :]
         with contextlib.suppress(np.linalg.LinAlgError):
@@ -102,7 +106,8 @@ class Finisher:
                 mse = self._mse(trial)
                 if mse <= 1.1 * lowest and stays_bounded(trial):
                     best, lowest = trial, mse
-                if arena.horizon >= self.judged or mse < DRIFT * trainer.mse(trial, designs[-1]):
+                longest = brief or arena.horizon >= self.judged
+                if longest or mse < DRIFT * trainer.mse(trial, designs[-1]):
                     break
                 arena = replace(arena, horizon=min(self.judged, 3 * arena.horizon))
                 trial, designs = replace(trial, arena=arena), arena.ladder[-1:]

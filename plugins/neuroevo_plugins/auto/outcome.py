@@ -17,6 +17,8 @@ def outcome_of(ranked: list[Stage], answer: Answer) -> Outcome:
     stages, returned = [stage for stage in ranked if math.isfinite(stage.score)], finished[-1]
     searched = [SizedModel(stage.usable[0].model, data.rmse(stage.mse)) for stage in stages]
 
+    if len(ranked) == 1 and not answer.complete:
+        return Outcome(returned.model, notes=["The search ended before any fit: this is the mean."])
     linear = min(stage.mse for stage in stages if not stage.nonlinear)
     mean = min(stages, key=lambda stage: len(stage.usable[0].free)).mse
     notes = [
@@ -24,6 +26,8 @@ def outcome_of(ranked: list[Stage], answer: Answer) -> Outcome:
         f"(best linear model {data.rmse(linear):.4g}, mean {data.rmse(mean):.4g}).",
         *_about(returned.model),
     ]
+    if not answer.complete:
+        notes.append("The search was cut short, before its last training on all rows.")
     if answer.mean:
         notes.append(
             f"The model is the mean of {answer.n_averaged} networks. strategy.average=false "

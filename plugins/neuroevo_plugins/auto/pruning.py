@@ -11,6 +11,7 @@ from neuroevo_plugins.auto.algebra import solve
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.stability import stays_bounded
 from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
+from neuroevo_plugins.auto.work import cutting_work
 
 # A connection goes if its squared weight is under this many times its variance (Akaike's rule).
 THRESHOLD = 2.0
@@ -56,7 +57,7 @@ def _cut(trainer: Trainer, candidate: Candidate) -> Candidate | None:
         values -= column * values[weakest]
         inverse -= np.outer(column, inverse[weakest])
         removable[weakest] = mask[switches[weakest]] = False
-    trainer.work += (candidate.mask != mask).sum() * len(free) ** 2 * 2e-9
+    trainer.work += cutting_work(int((candidate.mask != mask).sum()), len(free))
     if (mask == candidate.mask).all():
         return None
     weights[free] = values

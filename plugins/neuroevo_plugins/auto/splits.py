@@ -26,12 +26,13 @@ class Split(NamedTuple):
 
 def split_rows(data: TrainingData, rows: Ints, rng: np.random.Generator) -> list[Split]:
     """One split for each fold that is held out. Every network meets these, so errors compare."""
+    blocks: Ints = np.arange(len(rows))
     if data.dynamics:
         n_blocks = FOLDS * max(1, round(len(rows) / (FOLDS * BLOCK_ROWS)))
-        blocks = np.arange(len(rows)) * n_blocks // len(rows)
+        blocks = blocks * n_blocks // len(rows)
         folds = blocks % FOLDS
     else:
-        blocks, groups = np.arange(len(rows)), None if data.groups is None else data.groups[rows]
+        groups = None if data.groups is None else data.groups[rows]
         folds = assign_folds(related_rows(data.signals[rows, : data.n_inputs], groups), FOLDS, rng)
 
     def sample(inside: Bools, most: int) -> Ints:

@@ -19,8 +19,8 @@ from neuroevo_plugins.auto.stage import Fold, Member, Stage
 from neuroevo_plugins.auto.track import Track
 from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
 
-# The search's work on 1,000 rows, in `Trainer`'s unit. It grows with the square root of the rows.
-WORK = 3.5
+# The search's work on 1,000 rows, in the unit of work.py, and the power of the rows it grows with.
+SERIES_WORK, TABLE_WORK, WORK_POWER = 4.5, 3.2, 0.45
 # Training the chosen networks on all rows may take about this share more.
 FINISHING = 0.5
 # A track whose error is e times another's gets e ** (-1 / EVENNESS) of its work.
@@ -65,7 +65,8 @@ class Auto(Strategy):
         data, self.rng = task.data, run.spawn_rng()
         allowed = allowed_regressors(data)
         rows = data.complete_rows(allowed)
-        self.allowance = self.effort * WORK * math.sqrt(max(0.5, len(rows) / 1000))
+        work = self.effort * (SERIES_WORK if data.dynamics else TABLE_WORK)
+        self.allowance = work * max(0.5, len(rows) / 1000) ** WORK_POWER
         self.trainer = Trainer(run, task, (1 + FINISHING) * self.allowance)
         horizon, judged = _horizons(task, len(rows))
         self.finisher = Finisher(self.trainer, rows, horizon, judged)
@@ -92,8 +93,7 @@ class Auto(Strategy):
                     if stage:
                         self.stages = sorted([*self.stages, stage], key=lambda each: each.score)
                     return
-                if self.stages[0].usable[0].mask.any():
-                    self.answer = self.finisher.answer(chosen_stages(self.stages), self.average)
+                self.answer = self.finisher.answer(chosen_stages(self.stages), self.average)
         except BudgetSpentError:
             self.reason = _fullest_limit(run)[0]
         else:

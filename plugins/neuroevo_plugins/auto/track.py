@@ -3,34 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.family import Family
 from neuroevo_plugins.auto.stage import Fold, Stage
+from neuroevo_plugins.auto.styles import STYLES, Style
 from neuroevo_plugins.auto.trainer import Trainer
 
-
-class Style(NamedTuple):
-    """A way to grow. No one way suits all data, so validation picks among them."""
-
-    mixed: bool  # all activations are on offer, not only the first
-    one_step_units: int  # see `Family`
-    boldness: float  # see `Candidate`
-    aligned: bool  # see `Prior`
-
-
-STYLES = (
-    Style(mixed=False, one_step_units=2, boldness=1, aligned=False),
-    Style(mixed=True, one_step_units=2, boldness=1, aligned=True),
-    Style(mixed=False, one_step_units=0, boldness=1, aligned=False),
-    Style(mixed=True, one_step_units=8, boldness=100, aligned=True),
-    Style(mixed=True, one_step_units=0, boldness=1, aligned=False),
-    Style(mixed=True, one_step_units=2, boldness=10, aligned=True),
-)
 MOST_FAMILIES = 24
 
 
@@ -76,12 +58,8 @@ class Track:
         network = trainer.task.network
         if not self.families or not self.families[-1][1].new_units(network.nodes):
             style = min(STYLES, key=self._turn)
-            start = [
-                replace(
-                    each, boldness=style.boldness, prior=replace(each.prior, aligned=style.aligned)
-                )
-                for each in (self._one_step if style.one_step_units else self._linear)
-            ]
+            linear = self._one_step if style.one_step_units else self._linear
+            start = [style.applied_to(each) for each in linear]
             activations = network.activations if style.mixed else network.activations[:1]
             family = Family(number, self.folds, activations, style.one_step_units, start)
             self.families.append((style, family))

@@ -16,12 +16,12 @@ from neuroevo import (
     NormalEquations,
     Population,
     Run,
-    Steps,
     jacobian_evaluations,
 )
 from neuroevo_plugins.auto.algebra import solve
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.posterior import Posterior
+from neuroevo_plugins.auto.work import jacobian_work
 
 # Errors below this share of an output's spread count as none.
 EXACT = 1e-8
@@ -36,7 +36,7 @@ class BudgetSpentError(Exception):
 
 @dataclass
 class Trainer:
-    """Keeps count of the work done, in a unit that is about a second of one core."""
+    """Keeps count of the work done."""
 
     run: Run
     task: NetworkTask
@@ -127,17 +127,3 @@ class Trainer:
             weights = candidate.weights * layout.live(candidate.mask)
             prior = prior.estimated(layout, weights, resolution)
         return replace(candidate, prior=prior, uncertainty=noise / freedom)
-
-
-def jacobian_work(candidate: Candidate, design: Design, size: int) -> float:
-    """What a Jacobian over `size` weights and the step from it cost. No clock is read, so a seed
-    always gives the same model.
-    """
-    layout = candidate.layout
-    per_row = layout.n_outputs * size * (size + 40) * 1.2e-11 + layout.n_weights * 3e-10
-    n_rows = len(design.rows)
-    if isinstance(design.rows, Steps):
-        n_rows = len(design.rows.rows)
-        per_row += 6e-8 + layout.n_weights * 6e-10
-        per_row += layout.n_outputs * size * layout.n_inputs * 5e-11
-    return 1.5e-4 + n_rows * per_row + size**2 * 2e-9 + size**3 * 3e-11
