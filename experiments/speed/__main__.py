@@ -30,7 +30,7 @@ SECTIONS = {
     "loss": Section("kernels", (1, 2), "Loss and gradient of a population"),
     "free_run": Section("kernels", (1, 2), "Free run of a population"),
     "peak": Section("kernels", (1,), "Share of the arithmetic peak"),
-    "no_avx512": Section("kernels", (1,), "With AVX-512 turned off on both sides"),
+    "no_avx512": Section("kernels", (1,), "With AVX-512 turned off"),
     "searches": Section("searches", (1, 2), "Whole DE, PSO and GA fits"),
     "minimize": Section("searches", (1,), "`minimize` on a cheap batched function"),
     "least_squares": Section("fits", (1, 2), "Levenberg-Marquardt to a given error"),

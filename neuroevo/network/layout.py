@@ -26,6 +26,7 @@ ACTIVATIONS = ("linear", "tanh", "sigmoid", "sinusoid", "wavelet", "product")
 LINEAR, TANH, SIGMOID, SINUSOID, WAVELET, PRODUCT = range(len(ACTIVATIONS))
 BIAS_SLOTS = 2
 PRODUCT_FLOOR = 1e-3
+PRODUCT_CEILING = 1e30  # on p, so that its logarithm is finite in float32
 PRODUCT_LIMIT = 30.0
 
 

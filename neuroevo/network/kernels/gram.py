@@ -15,8 +15,8 @@ from neuroevo.network.kernels.rows import tile_jacobian
 from neuroevo.network.kernels.through_time import new_history, propagate
 from neuroevo.network.kernels.units import masked_networks
 from neuroevo.network.kernels.vectors import (
+    DOUBLES,
     NARROW,
-    REGISTER_BYTES,
     Array,
     Vector,
     aligned_zeros,
@@ -30,7 +30,6 @@ Three = tuple[Vector, Vector, Vector]
 # Four rows meet three at a time: twelve sums and their operands just fit sixteen registers.
 # So a block and its product need this many spare rows.
 SPARE_ROWS = 3
-_SIDE = REGISTER_BYTES // 8
 
 
 @inlined
@@ -52,7 +51,7 @@ def _add_gram(block: Array, size: int, gram: Array) -> None:
     for i in range(0, size, 4):
         for j in range(0, min(i + 4, size), 3):
             first = second = third = fourth = (zero, zero, zero)
-            for k in range(0, block.shape[1], _SIDE):
+            for k in range(0, block.shape[1], DOUBLES):
                 right = (
                     load(zero, block, (j, k)),
                     load(zero, block, (j + 1, k)),
@@ -92,7 +91,7 @@ def fill_gram(
     n_blocks = -(-len(tiles) // most)
     count = -(-len(tiles) // n_blocks)
     # A spare register's width keeps the block's rows out of each other's cache set.
-    padded = aligned_zeros((size + _SIDE, n_outputs, count * n_lanes + _SIDE), np.float64)
+    padded = aligned_zeros((size + DOUBLES, n_outputs, count * n_lanes + DOUBLES), np.float64)
     traces = aligned_zeros((count, len(codes), 3, n_lanes), np.float64)
     y, block = aligned_zeros((n_outputs, n_lanes), np.float64), padded[:size]
     if wiring is not None:

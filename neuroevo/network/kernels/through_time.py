@@ -21,8 +21,8 @@ from neuroevo.network.kernels.units import (
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (
+    DOUBLES,
     NARROW,
-    REGISTER_BYTES,
     WIDE,
     Array,
     aligned_zeros,
@@ -36,9 +36,6 @@ from neuroevo.network.kernels.vectors import (
     zeros,
 )
 from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, PRODUCT_FLOOR
-
-# The recurrence takes this many steps at a time, so that its history stays in the cache.
-_SIDE = REGISTER_BYTES // 8
 
 
 @inlined
@@ -135,9 +132,9 @@ def _carry(slopes: Array, lane: int, step: int, age: int, history: Array) -> Non
 
 @inlined
 def _exchange(block: Array, size: int, at: int, history: Array, place: int, back: bool) -> None:
-    """Copy `_SIDE` steps from `block[:size, :, at:]` to `history[:, place:]`, or back."""
+    """Copy `DOUBLES` steps from `block[:size, :, at:]` to `history[:, place:]`, or back."""
     for output in range(len(history)):
-        for i in range(0, size, _SIDE):
+        for i in range(0, size, DOUBLES):
             keep_rolled()
             if back:
                 transpose(history[output], (place, i), block, (i, output, at))
@@ -148,11 +145,11 @@ def _exchange(block: Array, size: int, at: int, history: Array, place: int, back
 @piece
 def new_history(wiring: Wiring, n_columns: int) -> Array:
     """Outputs x a ring of steps x columns, which carries `propagate` from block to block."""
-    n_lanes, ring = len(WIDE) * _SIDE, _SIDE
-    while ring < _SIDE + wiring.longest_lag:
+    n_lanes, ring = len(WIDE) * DOUBLES, DOUBLES
+    while ring < DOUBLES + wiring.longest_lag:
         ring *= 2
     # Whole vectors, and one register more to keep the steps out of each other's cache set.
-    padded = -(-n_columns // n_lanes) * n_lanes + _SIDE
+    padded = -(-n_columns // n_lanes) * n_lanes + DOUBLES
     history: Array = aligned_zeros((wiring.measured.shape[1], ring, padded), np.float64)
     return history
 
@@ -179,16 +176,16 @@ def propagate(
     slopes = aligned_zeros(
         (n_outputs, wiring.longest_lag + 1, n_outputs, tiles.shape[2]), tiles.dtype
     )
-    errors = np.empty((n_outputs, _SIDE))
+    errors = np.empty((n_outputs, DOUBLES))
     restart = first_step
     while first_step - restart < wiring.longest_lag and not steps.restarts[restart]:
         restart -= 1
-    zero, n_lanes = zeros(tiles, NARROW), len(WIDE) * _SIDE
-    for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), _SIDE):
+    zero, n_lanes = zeros(tiles, NARROW), len(WIDE) * DOUBLES
+    for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), DOUBLES):
         index, start = at // n_lanes, first_step + at
         if at % n_lanes == 0:
             _lag_slopes(weights, plan, n_inputs, wiring, tiles[index], traces[index], slopes)
-        end, place = min(start + _SIDE, len(steps.rows)), start & (history.shape[1] - 1)
+        end, place = min(start + DOUBLES, len(steps.rows)), start & (history.shape[1] - 1)
         for output in range(n_outputs):  # the errors take no part in it
             store(errors, (output,), load(zero, block, (size - 1, output, at)))
         _exchange(block, size - 1, at, history, place, False)

@@ -33,6 +33,7 @@ from neuroevo.network.layout import (
     BIAS_SLOTS,
     LINEAR,
     PRODUCT,
+    PRODUCT_CEILING,
     PRODUCT_FLOOR,
     PRODUCT_LIMIT,
     SIGMOID,
@@ -109,7 +110,7 @@ def write_plan(mask: Array, first: int, end: int, codes: Array, n_inputs: int, p
 @inlined
 def product_base(x: Vector, slope: Vector) -> Vector:
     """An input as the positive number that product units raise to a power."""
-    return clip(x * slope + 1.0, PRODUCT_FLOOR, 1e30)
+    return clip(x * slope + 1.0, PRODUCT_FLOOR, PRODUCT_CEILING)
 
 
 @inlined

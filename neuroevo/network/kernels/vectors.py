@@ -27,6 +27,7 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 _FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+DOUBLES = REGISTER_BYTES // 8  # the float64 values in a register
 # A kernel is told its width by a tuple's length, which is part of its type. Four registers a
 # vector give four independent chains of arithmetic, enough to hide the latency of each.
 NARROW = (0,)
