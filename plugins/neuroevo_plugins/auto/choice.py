@@ -5,7 +5,7 @@ from __future__ import annotations
 from neuroevo_plugins.auto.stage import Member, Stage, joint_score, log_rmse
 
 # Stages may join the best if they score within RIVAL of it. The best few of them are tried.
-RIVAL, TRIED, MOST_STAGES = 0.3, 8, 3
+RIVAL, DOUBTFUL_RIVAL, TRIED, MOST_STAGES = 0.3, 1.0, 8, 3
 WORTH_JOINING = 0.005
 # Together they may have as many weights as there are held-out values, or this many.
 FEW_WEIGHTS = 900
@@ -18,11 +18,13 @@ def chosen_stages(ranked: list[Stage]) -> list[Stage]:
     champions = _champions(ranked)
     if champions.score < ranked[0].score - LUCK:
         return [champions]
-    rivals = [stage for stage in ranked if stage.score < ranked[0].score + RIVAL]
+    reach = DOUBTFUL_RIVAL if ranked[0].doubtful and ranked[0].nonlinear else RIVAL
+    rivals = [stage for stage in ranked if stage.score < ranked[0].score + reach]
     chosen = [stage for stage in rivals if stage.nonlinear][:1]
     while 0 < len(chosen) < MOST_STAGES and (ally := _ally(chosen, rivals)):
         chosen.append(ally)
-    return chosen if chosen and joint_score(chosen) <= ranked[0].score else ranked[:1]
+    better = chosen and (ranked[0].nonlinear or joint_score(chosen) < ranked[0].score)
+    return chosen if better else ranked[:1]
 
 
 def _champions(ranked: list[Stage]) -> Stage:
@@ -44,5 +46,7 @@ def _ally(chosen: list[Stage], rivals: list[Stage]) -> Stage | None:
     families = {stage.family for stage in chosen}
     others = [stage for stage in rivals if stage.family not in families and weights(stage) <= room]
     best = min(others[:TRIED], key=lambda stage: joint_score([*chosen, stage]), default=None)
+    # A lone network that drifts may be far off on another record, which validation cannot show.
+    lone = len(chosen[0].members) == 1 and chosen[0].doubtful
     better = best and joint_score([*chosen, best]) < joint_score(chosen) - WORTH_JOINING
-    return best if better else None
+    return best if better or lone else None

@@ -21,7 +21,8 @@ ROUNDS = 4
 # Members are averaged if they disagree by this share of their validation MSE, which is about what
 # averaging takes off it.
 WORTH_A_MEAN = 0.08
-# A member is left out if its MSE over all rows is so many times the best one's.
+# A member is left out if its MSE over all rows is so many times the best one's, or the median
+# one's where errors are doubtful: FAILED before the last training, and the others after it.
 FAILED, FAR_OFF, BEATEN = 25.0, 4.0, 1.5
 # A run drifts, as an integrator's does, if its MSE is this many times that with restarts.
 DRIFT = 2.0
@@ -64,7 +65,8 @@ class Finisher:
             for _, each in members
         ]
         before = np.array([max(mean_square(each), EXACT**2) for each in errors])
-        sound = [i for i in before.argsort(kind="stable") if before[i] <= FAILED * before.min()]
+        standard = np.median if stages[0].doubtful else np.min
+        sound = [i for i in before.argsort(kind="stable") if before[i] <= FAILED * standard(before)]
         held_out = joint_errors(stages)
         spread = float(np.mean(np.var([errors[i] for i in sound], axis=0)))
         disagree = spread > WORTH_A_MEAN * math.exp(2 * log_rmse(held_out))
@@ -73,12 +75,12 @@ class Finisher:
         refitted += [self._refitted(members[i][1]) for i in chosen[1:] if not self.trainer.tired]
 
         after = np.array([self._mse(each) for each in refitted])
-        if len(stages[0].members) == 1:
+        if len(stages[0].members) == 1 and not stages[0].doubtful:
             # With so many rows that one fold was enough, the training error is a fair judge.
             limit, needed = BEATEN * after.min(), (1 - WORTH_A_MEAN) * after.min()
         else:
             # With fewer, the closest fit is seldom the best.
-            limit = needed = FAR_OFF * max(after.min(), before.min())
+            limit = needed = FAR_OFF * max(float(standard(after)), before.min())
         kept = [each for each, mse in zip(refitted, after, strict=True) if mse <= limit]
         mean = average(kept) if may_average and len(kept) > 1 else None
         # The mean of the one-step maps need not run as well as the mean of the runs.

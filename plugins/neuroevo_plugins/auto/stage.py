@@ -14,11 +14,12 @@ from neuroevo import Design, Floats
 from neuroevo_plugins.auto.arena import Arena
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.stability import stays_bounded
-from neuroevo_plugins.auto.trainer import EXACT, Trainer
+from neuroevo_plugins.auto.trainer import EXACT, Trainer, independent_count
 
 # Validation is noisy, so a larger model must be clearly better. Its score is charged for each
 # doubling of its weights, and for being nonlinear: a fixed part, and a part divided by the rows.
 DOUBLING_CHARGE, NONLINEAR_CHARGE, FEW_ROWS_CHARGE = 0.007, 0.01, 15
+FEW_INDEPENDENT = 100
 
 
 class Fold(NamedTuple):
@@ -65,6 +66,13 @@ class Stage:
     @property
     def nonlinear(self) -> bool:
         return any(member.candidate.n_nonlinear for member in self.members)
+
+    @cached_property
+    def doubtful(self) -> bool:
+        """Whether the held-out errors are slow drifts, too few to rank networks by."""
+        errors = np.concatenate(joint_errors([self]))
+        few = min(FEW_INDEPENDENT, errors.size / 5)
+        return bool(self.usable[0].arena.data.dynamics) and independent_count(errors) < few
 
     @property
     def charge(self) -> float:

@@ -22,7 +22,7 @@ from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
 # The search's work on 1,000 rows, in the unit of work.py, and the power of the rows it grows with.
 SERIES_WORK, TABLE_WORK, WORK_POWER = 4.5, 3.2, 0.45
 # Training the chosen networks on all rows may take about this share more.
-FINISHING = 0.5
+FINISHING = 0.7
 # A track whose error is e times another's gets e ** (-1 / EVENNESS) of its work.
 EVENNESS = 0.15
 # A track that has not grown yet is hoped to beat the best score by this much.

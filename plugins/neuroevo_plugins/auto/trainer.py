@@ -101,17 +101,12 @@ class Trainer:
         return self.task.objective(candidate.layout, design)
 
     def _independent_errors(self, candidate: Candidate, design: Design) -> float:
-        """The errors of a series are correlated, so they say less than their number suggests."""
         count = len(candidate.arena.rows) * candidate.layout.n_outputs
         if candidate.arena.data.dynamics is None:
             return count
-        errors = self.errors(candidate, design)
-        padded = 1 << (len(errors) * 11 // 10).bit_length()
-        spectrum = np.abs(np.fft.rfft(errors, padded, axis=0))
-        covariance = np.fft.irfft((spectrum**2).sum(axis=1))[: 1 + len(errors) // 10]
-        memory = 2 * np.sum((covariance / covariance[0]) ** 2) - 1 if covariance[0] > 0 else 1.0
         # Halved, because a fit leaves its own errors whiter than those on new data.
-        return max(count / float(memory) / 2, min(count, FEWEST_INDEPENDENT))
+        independent = independent_count(self.errors(candidate, design)) / 2
+        return max(independent, min(count, FEWEST_INDEPENDENT))
 
     def _with_evidence(self, candidate: Candidate, design: Design, independent: float) -> Candidate:
         """MacKay's re-estimation of the noise and of the prior."""
@@ -127,3 +122,12 @@ class Trainer:
             weights = candidate.weights * layout.live(candidate.mask)
             prior = prior.estimated(layout, weights, resolution)
         return replace(candidate, prior=prior, uncertainty=noise / freedom)
+
+
+def independent_count(errors: Floats) -> float:
+    """The errors of a series are correlated, so they say less than their number suggests."""
+    padded = 1 << (len(errors) * 11 // 10).bit_length()
+    spectrum = np.abs(np.fft.rfft(errors, padded, axis=0))
+    covariance = np.fft.irfft((spectrum**2).sum(axis=1))[: 1 + len(errors) // 10]
+    memory = 2 * np.sum((covariance / covariance[0]) ** 2) - 1 if covariance[0] > 0 else 1.0
+    return errors.size / float(memory)
