@@ -196,12 +196,15 @@ class Model:
         """All signals, and the fixed terms, on the network's scale."""
         signals = self.scaling.apply(np.hstack([inputs, outputs]))
         fixed = fixed_part(inputs, self.fixed_terms, outputs.shape[1])
-        return signals, fixed / self.scaling.scale[inputs.shape[1] :]
+        fixed /= self.scaling.scale[inputs.shape[1] :]
+        return signals, fixed
 
     def _in_units(self, outputs: Floats) -> Floats:
         own = slice(len(self.input_names), None)
         with np.errstate(over="ignore"):  # a run that diverges ends at infinity
-            return outputs * self.scaling.scale[own] + self.scaling.centre[own]
+            values: Floats = outputs * self.scaling.scale[own]
+            values += self.scaling.centre[own]
+        return values
 
     def _run(self, signals: Floats, fixed: Floats, rows: Any, restarts: Any) -> Floats:
         wiring = wire(signals, fixed, self.regressors, self.product_slopes, np.float64)

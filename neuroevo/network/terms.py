@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -49,8 +49,11 @@ class Scaling:
 
     def apply(self, signals: Floats) -> Floats:
         """Standardise rows x signals."""
-        standardised: Floats = signals - self.centre
-        standardised /= self.scale
+        standardised = np.empty_like(signals, np.float64)
+        # NumPy is slow along a short axis, so a few signals are taken one after another.
+        along: Literal["F", "K"] = "F" if len(self.centre) < 6 else "K"
+        np.subtract(signals, self.centre, out=standardised, order=along)
+        np.divide(standardised, self.scale, out=standardised, order=along)
         return standardised
 
     @property

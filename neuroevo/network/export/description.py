@@ -18,7 +18,6 @@ from neuroevo.errors import require
 from neuroevo.network.model import Model
 from neuroevo.network.terms import Regressor
 
-PRODUCT_CEILING = 1e30
 # A signal this many standard deviations from zero keeps an offset. Folding that into the
 # constants would cost digits.
 _FAR_FROM_ZERO = 10.0

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from neuroevo.network.export.description import PRODUCT_CEILING, Description
+from neuroevo.network.export.description import Description
 from neuroevo.network.export.notation import Notation, quoted
-from neuroevo.network.layout import PRODUCT_FLOOR, PRODUCT_LIMIT
+from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
 from neuroevo.text import latex_text
 
 # A column with such a name would be mistaken for a part of the equations.

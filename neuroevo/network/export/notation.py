@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from neuroevo.network.export.description import PRODUCT_CEILING, Description, Operand, Sum
-from neuroevo.network.layout import PRODUCT_FLOOR, PRODUCT_LIMIT
+from neuroevo.network.export.description import Description, Operand, Sum
+from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
 
 # "base" gives a p from its sum. `shifted` is a wavelet's z plus its gap.
 FORMULAS = {

@@ -14,8 +14,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from neuroevo.network.export.code import identifier
-from neuroevo.network.export.description import PRODUCT_CEILING, Description, Sum, Unit
-from neuroevo.network.layout import PRODUCT_FLOOR, PRODUCT_LIMIT
+from neuroevo.network.export.description import Description, Sum, Unit
+from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
 
 # Old enough for runtimes from 2021 on.
 _OPSET, _IR_VERSION = 13, 7
