@@ -134,15 +134,16 @@ class NetworkObjective(Objective):
         data, design, layout = self.task.data, self.design, self.layout
         self._checked(weights[None], mask[None])
         self.counter.evaluations += 1
-        if isinstance(steps := design.rows, Steps):
+        if isinstance(design.rows, Steps):
             evaluator = self._evaluator("float64")
             assert isinstance(evaluator, FreeRunEvaluator)
+            steps = evaluator.steps
             outputs = trajectory(layout, weights, mask, evaluator.wiring, steps)
             errors: Floats = (outputs - evaluator.wiring.measured[steps.rows])[steps.scored]
             return errors
         slopes = data.scaling.slopes_for(layout, design.regressors)
-        outputs = row_outputs(layout, weights, mask, data.features(design, steps), slopes)
-        return outputs - data.targets[steps]
+        outputs = row_outputs(layout, weights, mask, data.features(design, design.rows), slopes)
+        return outputs - data.targets[design.rows]
 
     def live(self, mask: Bools) -> Bools:
         return self.layout.live(mask)

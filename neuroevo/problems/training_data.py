@@ -35,10 +35,10 @@ class Design:
     basis: Floats | None = None
     # The kernels' copies of the data, by precision and by whether product units read them.
     evaluators: dict[tuple[str, bool], Evaluator[Any]] = field(default_factory=dict, init=False)
-    wirings: dict[tuple[str, bool], Wiring] = field(default_factory=dict, init=False)
+    wirings: dict[tuple[str, bool, bytes], Wiring] = field(default_factory=dict, init=False)
 
     def on(self, rows: Ints | Steps) -> Design:
-        """The same regressors on other rows. Free runs share the wiring, which is large."""
+        """The same regressors on other rows. Free runs through the same rows share their data."""
         design = Design(self.regressors, rows, self.basis)
         object.__setattr__(design, "wirings", self.wirings)
         return design
@@ -143,15 +143,27 @@ class TrainingData:
         if key not in design.evaluators:
             slopes = self.scaling.slopes_for(layout, design.regressors)
             if isinstance(design.rows, Steps):
-                if key not in design.wirings:
-                    design.wirings[key] = wire(
-                        self.signals, self.fixed, design.regressors, slopes, precision, design.basis
+                steps = design.rows
+                read = self._rows_read(steps.rows, design.regressors)
+                if (shared := (*key, np.packbits(read).tobytes())) not in design.wirings:
+                    data = self.signals[read], self.fixed[read]
+                    design.wirings[shared] = wire(
+                        *data, design.regressors, slopes, precision, design.basis
                     )
-                design.evaluators[key] = FreeRunEvaluator(design.wirings[key], design.rows)
+                steps = steps._replace(rows=np.cumsum(read)[steps.rows] - 1)
+                design.evaluators[key] = FreeRunEvaluator(design.wirings[shared], steps)
             else:
                 x, y = self.features(design, design.rows), self.targets[design.rows]
                 design.evaluators[key] = RowEvaluator(x, y, slopes, precision)
         return design.evaluators[key]
+
+    def _rows_read(self, rows: Ints, regressors: tuple[Regressor, ...]) -> Bools:
+        """These rows and those that their lags reach, so that no more of a record is copied."""
+        longest = max((regressor.lag for regressor in regressors), default=0)
+        size = len(self.signals) + 1
+        opened = np.bincount(np.maximum(rows - longest, 0), minlength=size)
+        read: Bools = np.cumsum(opened - np.bincount(rows + 1, minlength=size))[:-1] > 0
+        return read
 
     def rmse(self, standardised_mse: float) -> float:
         """An error in the data's units: exact for one output, else for equal relative errors."""

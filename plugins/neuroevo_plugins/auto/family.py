@@ -18,7 +18,6 @@ ROUNDS = 5
 SERIES_PATIENCE, TABLE_PATIENCE, WORTH_A_STAGE = 2, 3, 0.01
 # It goes on while the training error falls this fast, unless the score has risen as much.
 STILL_LEARNING = 0.25
-MOST_WEIGHTS = 1500
 
 
 @dataclass(eq=False)
@@ -36,15 +35,15 @@ class Family:
     _log_noise: float = field(init=False, default=-math.inf)
     _failures: int = field(init=False, default=0)
 
-    def new_units(self, most_units: int) -> int:
+    def new_units(self, trainer: Trainer) -> int:
         """Two to start with, then about half as many again; none when growth has ended."""
         first = self.latest[0]
         if self._failures >= (SERIES_PATIENCE if first.arena.data.dynamics else TABLE_PATIENCE):
             return 0
         layout, units = first.layout, first.n_nonlinear
-        most_weights = min(MOST_WEIGHTS, len(first.arena.rows) * layout.n_outputs * 3 // 2)
+        most_weights = min(trainer.most_weights, len(first.arena.rows) * layout.n_outputs * 3 // 2)
         room = (most_weights - max(len(each.free) for each in self.latest)) // layout.unit_size
-        return max(0, min((units + 1) // 2 or 2, room, most_units - units))
+        return max(0, min((units + 1) // 2 or 2, room, trainer.task.network.nodes - units))
 
     def advance(self, trainer: Trainer, count: int, rng: np.random.Generator) -> Stage:
         self._failures += 1  # stands if a member cannot be trained

@@ -17,6 +17,8 @@ ORDERS = (1, 2, 3, 5, 8, 13, 20)
 SPREADS = ((5, 1), (5, 2), (10, 1), (10, 3))
 # Longer autoregressions add little that lags of the inputs do not, and are touchy to start.
 MOST_OUTPUT_LAGS = 8
+# A window or spread with more regressors leaves no room for units.
+MOST_REGRESSORS = 72
 # The regressions below take no more than this many values.
 _MOST_VALUES = 2_000_000
 
@@ -71,7 +73,7 @@ def lag_sets(
     ]
     spreads = [lag_set(partial(_spread, count, longest), order) for count, order in SPREADS]
     # Few rows cannot tell many lags apart.
-    most = max(8, math.sqrt(len(rows) * len(given)) / 2, len(windows[0]))
+    most = max(8, len(windows[0]), min(math.sqrt(len(rows) * len(given)) / 2, MOST_REGRESSORS))
     sets = [fixed | set(picked), *(each for each in windows + spreads if len(each) <= most)]
     # The picked lags are the likeliest to be right, so they go first unless they are very many.
     sets.sort(key=lambda each: 0 if each == fixed | set(picked) and len(each) <= 12 else len(each))

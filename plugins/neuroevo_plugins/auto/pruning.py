@@ -29,11 +29,23 @@ def pruned(trainer: Trainer, candidate: Candidate) -> Candidate:
         for _ in range(PASSES):
             if trainer.tired or not (smaller := _cut(trainer, trial)):
                 break
-            trial = trainer.train(smaller, design, 1)
+            trial = trainer.train(_without_idle_units(trainer, smaller), design, 1)
             if not (trainer.mse(trial, design) <= limit and stays_bounded(trial)):
                 break
             best = trial
     return best
+
+
+def _without_idle_units(trainer: Trainer, candidate: Candidate) -> Candidate:
+    """A nonlinear unit that has lost all its connections adds a constant, which the bias takes."""
+    layout, arena = candidate.layout, candidate.arena
+    smaller = replace(candidate, weights=candidate.weights.copy(), mask=candidate.mask.copy())
+    on, connections = layout.switches(smaller.mask)
+    on[layout.n_outputs :] &= connections[layout.n_outputs :].any(axis=1)
+    one_row = arena.design(arena.rows[:1], 1)
+    lost = trainer.errors(candidate, one_row) - trainer.errors(smaller, one_row)
+    layout.split(smaller.weights).bias[...] += lost[0]
+    return smaller
 
 
 def _cut(trainer: Trainer, candidate: Candidate) -> Candidate | None:

@@ -18,8 +18,8 @@ def stays_bounded(candidate: Candidate) -> bool:
     data, model = candidate.arena.data, candidate.model
     if not model.dynamic:
         return True
-    known = ~np.isnan(data.signals).any(axis=1)
-    values = data.signals[known][:_LONGEST_TRIAL] * data.scaling.scale + data.scaling.centre
+    signals = data.signals[candidate.arena.rows[0] - model.max_lag :][:_LONGEST_TRIAL]
+    values = signals[~np.isnan(signals).any(axis=1)] * data.scaling.scale + data.scaling.centre
     inputs, outputs = np.split(values, [data.n_inputs], axis=1)
     centre, output_centre = np.split(data.scaling.centre, [data.n_inputs])
     trial = np.vstack([inputs, centre + OVERDRIVE * (inputs - centre), inputs[::-1]])

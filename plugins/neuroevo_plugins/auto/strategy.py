@@ -18,11 +18,13 @@ from neuroevo_plugins.auto.splits import BLOCK_ROWS, split_rows
 from neuroevo_plugins.auto.stage import Fold, Member, Stage
 from neuroevo_plugins.auto.track import Track
 from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
+from neuroevo_plugins.auto.work import affordable_weights
 
 # The search's work on 1,000 rows, in the unit of work.py, and the power of the rows it grows with.
 SERIES_WORK, TABLE_WORK, WORK_POWER = 4.5, 3.2, 0.45
 # Training the chosen networks on all rows may take about this share more.
-FINISHING = 0.7
+FINISHING = 0.6
+MOST_WEIGHTS = 1500
 # A track whose error is e times another's gets e ** (-1 / EVENNESS) of its work.
 EVENNESS = 0.15
 # A track that has not grown yet is hoped to beat the best score by this much.
@@ -67,7 +69,9 @@ class Auto(Strategy):
         rows = data.complete_rows(allowed)
         work = self.effort * (SERIES_WORK if data.dynamics else TABLE_WORK)
         self.allowance = work * max(0.5, len(rows) / 1000) ** WORK_POWER
-        self.trainer = Trainer(run, task, (1 + FINISHING) * self.allowance)
+        affordable = affordable_weights(FINISHING * self.allowance, len(rows) * data.n_outputs)
+        limit = (1 + FINISHING) * self.allowance
+        self.trainer = Trainer(run, task, limit, min(MOST_WEIGHTS, affordable))
         horizon, judged = _horizons(task, len(rows))
         self.finisher = Finisher(self.trainer, rows, horizon, judged)
         splits = split_rows(data, rows, self.rng)
@@ -119,7 +123,7 @@ class Auto(Strategy):
         spent = _fullest_limit(run)[1] >= SEARCH_SHARE or last_step or left <= 0
         if (spent and len(self.stages) > 1) or self.stages[0].mse < (10 * EXACT) ** 2:
             return None
-        open_tracks = [t for t in self.tracks if not t.exhausted and t.last_work < left]
+        open_tracks = [t for t in self.tracks if not t.exhausted and 1.5 * t.last_work < left]
         if self.leaping in open_tracks:
             return self.leaping
         fresh = [track for track in open_tracks if not track.work]

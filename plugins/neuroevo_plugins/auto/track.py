@@ -56,7 +56,7 @@ class Track:
 
     def _grow(self, trainer: Trainer, rng: np.random.Generator, number: int) -> Stage | None:
         network = trainer.task.network
-        if not self.families or not self.families[-1][1].new_units(network.nodes):
+        if not self.families or not self.families[-1][1].new_units(trainer):
             style = min(STYLES, key=self._turn)
             linear = self._one_step if style.one_step_units else self._linear
             start = [style.applied_to(each) for each in linear]
@@ -64,7 +64,7 @@ class Track:
             family = Family(number, self.folds, activations, style.one_step_units, start)
             self.families.append((style, family))
         family = self.families[-1][1]
-        count = family.new_units(network.nodes)
+        count = family.new_units(trainer)
         self.exhausted = not count or len(self.families) > MOST_FAMILIES
         return None if self.exhausted else family.advance(trainer, count, rng)
 

@@ -41,6 +41,7 @@ class Trainer:
     run: Run
     task: NetworkTask
     limit: float  # past this much work, training does only what it must
+    most_weights: int
     work: float = 0.0
 
     @property
@@ -118,7 +119,8 @@ class Trainer:
         resolution[np.ix_(free, free)] = np.eye(len(free)) - solve(curvature + decay, decay)
         freedom = max(independent - resolution.trace(), independent / 5)
         # A unit that has no gain yet says nothing about its weights.
-        if layout.split(candidate.weights).gains.any(axis=1).all():
+        on = layout.switches(candidate.mask).units
+        if layout.split(candidate.weights).gains[on].any(axis=1).all():
             weights = candidate.weights * layout.live(candidate.mask)
             prior = prior.estimated(layout, weights, resolution)
         return replace(candidate, prior=prior, uncertainty=noise / freedom)

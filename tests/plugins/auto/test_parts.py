@@ -9,6 +9,7 @@ from neuroevo_plugins.auto.averaging import average
 from neuroevo_plugins.auto.candidate import Candidate
 from neuroevo_plugins.auto.growth import add_units
 from neuroevo_plugins.auto.posterior import Posterior
+from neuroevo_plugins.auto.pruning import pruned
 from neuroevo_plugins.auto.splits import MOST_FITTED, split_rows
 from neuroevo_plugins.auto.trainer import Trainer, independent_count
 from scipy import signal
@@ -24,7 +25,7 @@ def trainer_for(u=U, y=Y):
     plan = plan_for("auto")
     dataset = Dataset((Record(u, y),), (), ("u",), ("y",), Dynamics((None,), (None,)))
     task = NetworkTask(dataset, plan.network, plan.objective)
-    return Trainer(Run(task, plan.recipe, 0), task, np.inf)
+    return Trainer(Run(task, plan.recipe, 0), task, np.inf, 1000)
 
 
 def grown(trainer, lags=((0, 1), (0, 2), (1, 1)), aligned=False):
@@ -76,6 +77,27 @@ def test_the_mean_of_networks_on_different_lags_predicts_the_mean():
     members = [grown(trainer)[2], grown(trainer, ((0, 0), (0, 2), (1, 1), (1, 3)))[2]]
     expected = np.mean([each.model.predict(U, Y) for each in members], axis=0)
     np.testing.assert_allclose(average(members).model.predict(U, Y), expected, atol=1e-12)
+
+
+def test_pruning_removes_a_useless_unit_whole():
+    y = signal.lfilter([0, 0.5, 0.2], [1, -0.6], U, axis=0)
+    trainer = trainer_for(y=y + 0.01 * np.random.default_rng(1).standard_normal(y.shape))
+    linear = grown(trainer)[0]
+    linear = trainer.train(linear, linear.arena.ladder[-1], 3)
+    padded = linear.with_units(("tanh",), np.array([[1e-4, 0, -1e-4, 0.5, 0, 0.1]]))
+    padded.layout.split(padded.weights).bias[...] -= 0.1 * np.tanh(0.5)
+    model = pruned(trainer, padded).model
+    assert model.layout.activations == ("linear",)
+    np.testing.assert_allclose(model.simulate(U, y[:5]), y, atol=0.01)
+
+
+def test_a_run_through_scattered_stretches_starts_each_from_its_own_past():
+    trainer = trainer_for()
+    candidate = grown(trainer)[2]
+    rows = np.r_[40:60, 61:70, 200:230]
+    errors = trainer.errors(candidate, candidate.arena.design(rows, 300)) * Y.std()
+    runs = [candidate.model.simulate(U[:b], Y[:a])[a:] for a, b in ((40, 60), (61, 70), (200, 230))]
+    np.testing.assert_allclose(errors, np.concatenate(runs) - Y[rows], atol=1e-10)
 
 
 @pytest.mark.parametrize("pole", [0.0, 0.9])
