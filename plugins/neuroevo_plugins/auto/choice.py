@@ -7,8 +7,9 @@ from neuroevo_plugins.auto.stage import Member, Stage, joint_score, log_rmse
 # Stages may join the best if they score within RIVAL of it. The best few of them are tried.
 RIVAL, DOUBTFUL_RIVAL, TRIED, MOST_STAGES = 0.3, 1.0, 8, 3
 WORTH_JOINING = 0.005
-# Together they may have as many weights as there are held-out values, or this many.
-FEW_WEIGHTS = 900
+# Together they may have as many weights as there are held-out values, or this many. A dynamic
+# model gets fewer, as it often has to run in real time.
+SERIES_WEIGHTS, TABLE_WEIGHTS = 900, 3000
 # Picking each fold's best network flatters the score, but not by this much.
 LUCK = 0.9
 
@@ -42,7 +43,8 @@ def _ally(chosen: list[Stage], rivals: list[Stage]) -> Stage | None:
         return sum(len(each.free) for each in stage.usable)
 
     held_out = sum(member.errors.size for member in chosen[0].members)
-    room = max(FEW_WEIGHTS, held_out) - sum(map(weights, chosen))
+    least = SERIES_WEIGHTS if chosen[0].usable[0].arena.data.dynamics else TABLE_WEIGHTS
+    room = max(least, held_out) - sum(map(weights, chosen))
     families = {stage.family for stage in chosen}
     others = [stage for stage in rivals if stage.family not in families and weights(stage) <= room]
     best = min(others[:TRIED], key=lambda stage: joint_score([*chosen, stage]), default=None)

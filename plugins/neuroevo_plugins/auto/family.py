@@ -14,8 +14,7 @@ from neuroevo_plugins.auto.trainer import Trainer
 
 ROUNDS = 5
 # Growth ends after so many stages in a row that lower the score by less than WORTH_A_STAGE.
-# A series has several sets of lags waiting for the work, and a table has none.
-SERIES_PATIENCE, TABLE_PATIENCE, WORTH_A_STAGE = 2, 3, 0.01
+PATIENCE, WORTH_A_STAGE = 2, 0.01
 # It goes on while the training error falls this fast, unless the score has risen as much.
 STILL_LEARNING = 0.25
 
@@ -38,7 +37,7 @@ class Family:
     def new_units(self, trainer: Trainer) -> int:
         """Two to start with, then about half as many again; none when growth has ended."""
         first = self.latest[0]
-        if self._failures >= (SERIES_PATIENCE if first.arena.data.dynamics else TABLE_PATIENCE):
+        if self._failures >= PATIENCE:
             return 0
         layout, units = first.layout, first.n_nonlinear
         most_weights = min(trainer.most_weights, len(first.arena.rows) * layout.n_outputs * 3 // 2)
