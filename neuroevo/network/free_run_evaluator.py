@@ -75,26 +75,33 @@ def _cycles(layout: Layout, packing: _Packing, dtype: np.dtype[Any]) -> float:
     """Roughly what one step of one vector takes."""
     shares = lanes(dtype, packing.width) // packing.at_once
     units = sum(-(-count // shares) for count in Counter(layout.activations).values())
-    waiting, a_unit = 200, 30 + 3.5 * layout.n_inputs
+    a_step, a_unit = 65 + 7 * layout.n_inputs, 14 + 5 * layout.n_inputs
     if packing.width == NARROW:
-        waiting, a_unit = 130, 10 + 1.7 * layout.n_inputs
+        a_step, a_unit = 55 + 5 * layout.n_inputs, 10 + 2 * layout.n_inputs
     if units * layout.unit_size * len(packing.width) * REGISTER_BYTES > _CACHED_BYTES:
-        a_unit *= 1.7
-    return waiting + 7 * shares.bit_length() + units * a_unit
+        a_unit += a_unit // 2
+    return a_step + 7 * shares.bit_length() + units * a_unit
 
 
-@functools.lru_cache(256)
-def _packings(layout: Layout, size: int, dtype: np.dtype[Any]) -> tuple[_Packing, _Packing]:
-    """The quickest way to run that many networks: in full vectors, then those left over."""
+@functools.lru_cache(1024)
+def _packings(layout: Layout, size: int, dtype: np.dtype[Any]) -> tuple[_Packing, ...]:
+    """The quickest way to run that many networks: each packing takes as many as fill its vectors,
+    and the last takes all that are left.
+    """
     widths = (NARROW, WIDE) if size > 1 else (NARROW,)  # which spares most fits a compilation
     choices = [_Packing(w, 1 << k) for w in widths for k in range(lanes(dtype, w).bit_length())]
     cycles = {packing: _cycles(layout, packing, dtype) for packing in choices}
 
-    def total(pair: tuple[_Packing, _Packing]) -> float:
-        full, left = divmod(size, pair[0].at_once)
-        return full * cycles[pair[0]] + -(-left // pair[1].at_once) * cycles[pair[1]]
+    @functools.cache
+    def quickest(count: int) -> tuple[float, tuple[_Packing, ...]]:
+        ways = []
+        for packing in choices:
+            full, left = divmod(count, packing.at_once)
+            more, others = quickest(left) if full and left else (0.0, ())
+            ways.append((max(1, full) * cycles[packing] + more, (packing, *others)))
+        return min(ways)
 
-    return min(((full, last) for full in choices for last in choices), key=total)
+    return quickest(size)[1]
 
 
 def _simulate(
@@ -148,15 +155,17 @@ class FreeRunEvaluator(Evaluator[Steps]):
         return [Steps(*(each[a:b] for each in self.steps)) for a, b in itertools.pairwise(cuts)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
-        full, last = _packings(layout, len(weights), self.dtype)
+        packings = _packings(layout, len(weights), self.dtype)
 
         def run(layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats) -> None:
-            cut = len(weights) - len(weights) % full.at_once
-            for some, packing in ((slice(cut), full), (slice(cut, None), last)):
+            first = 0
+            for packing in packings:
+                left = 0 if packing is packings[-1] else (len(weights) - first) % packing.at_once
+                some, first = slice(first, len(weights) - left), len(weights) - left
                 if len(own := totals[some]):
                     _simulate(layout, weights[some], mask[some], self.wiring, part, own, packing)
 
-        return self._summed(run, layout, weights, mask, at_once=full.at_once)
+        return self._summed(run, layout, weights, mask, at_once=packings[0].at_once)
 
     def _recorded(
         self, layout: Layout, weights: Floats, mask: Bools, part: Steps

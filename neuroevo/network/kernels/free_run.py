@@ -14,11 +14,12 @@ from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.units import (
     N_CODES,
     PLAN_HEAD,
+    UNTRACED,
     add_logarithms,
     forward,
-    masked_networks,
+    new_scratch,
+    packed_networks,
     unit_start,
-    write_plan,
 )
 from neuroevo.network.kernels.vectors import (
     REGISTER_BYTES,
@@ -29,11 +30,13 @@ from neuroevo.network.kernels.vectors import (
     item,
     keep_rolled,
     load,
+    put,
     spread,
     store,
     sum_shares,
     zeros,
 )
+from neuroevo.network.layout import BIAS_SLOTS
 
 # Errors are summed in the kernel's precision for this many steps, and then in float64.
 _STEPS_A_SUM = 256
@@ -121,12 +124,12 @@ def _run_lanes(
     wiring: Wiring,
     steps: Steps,
     at_once: int,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array],
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
-    x, y, history = scratch
+    x, y, trace, history = scratch
     n_inputs, wrap = len(x) - len(wiring.product_slopes), len(history) - 1
     for first in range(0, len(steps.rows), _STEPS_A_SUM):
         total = zero
@@ -135,7 +138,7 @@ def _run_lanes(
             if item(steps.restarts, (step,)):
                 _restart(zero, wiring, row, step, history)
             _gather(zero, wiring, row, step, history, x)
-            value = forward(zero, weights, plan, n_inputs, x, y, None)
+            value = forward(zero, weights, plan, n_inputs, x, y, trace, UNTRACED)
             for output in range(len(y)):
                 keep_rolled()
                 if output:
@@ -156,27 +159,35 @@ def _run_lanes(
 
 @inlined
 def _deal(
-    weights: Array, plan: Array, n_inputs: int, n_outputs: int, at_once: int, lanes: Array
+    weights: Array,
+    plans: Array,
+    n_inputs: int,
+    n_outputs: int,
+    room: int,
+    lanes: Array,
+    plan: Array,
 ) -> None:
-    """Deal the units of `plan` out to the shares in `lanes`, and make it the plan of the shares."""
-    n_shares, n_units = lanes.shape[1] // at_once, 0
+    """Deal each network's units out to its shares in `lanes`, and write the shares' `plan`."""
+    n_shares, unit_size = lanes.shape[1] // room, n_inputs + BIAS_SLOTS + n_outputs
     for row in range(len(weights)):
         for output in range(n_outputs):
+            keep_rolled()
             lanes[output, row] = weights[row, output]
+    plan[0] = 0
     for code in range(N_CODES):
-        first, end = plan[code], plan[code + 1]
-        plan[code] = PLAN_HEAD + n_units
-        for slot in range(first, end):
-            share, source = (slot - first) % n_shares, unit_start(plan[slot], n_inputs, n_outputs)
-            if share == 0:
-                plan[PLAN_HEAD + n_units] = n_units
-                n_units += 1
-            target = unit_start(n_units - 1, n_inputs, n_outputs)
-            for i in range(unit_start(n_units, n_inputs, n_outputs) - target):
-                for row in range(len(weights)):
+        plan[code + 1] = plan[code]
+        for row in range(len(weights)):
+            share, slot = 0, plan[code]
+            for own in range(plans[row, code], plans[row, code + 1]):
+                source, target = (
+                    unit_start(own, n_inputs, n_outputs),
+                    unit_start(slot, n_inputs, n_outputs),
+                )
+                for i in range(unit_size):
                     keep_rolled()
-                    lanes[target + i, share * at_once + row] = item(weights, (row, source + i))
-    plan[N_CODES] = PLAN_HEAD + n_units
+                    put(lanes, (target + i, share * room + row), item(weights, (row, source + i)))
+                plan[code + 1] = max(plan[code + 1], slot + 1)
+                share, slot = (share + 1, slot) if share + 1 < n_shares else (0, slot + 1)
 
 
 @kernel
@@ -199,18 +210,18 @@ def simulate(
     A vector holds `at_once` networks, a power of two. For a single network, `trajectory`
     (steps x outputs) and `tiles` are filled unless empty.
     """
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize
     scratch = (
         aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), tiles.dtype),
-        aligned_zeros((n_outputs, n_lanes), tiles.dtype),
+        *new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype),
         aligned_zeros((history_length(wiring), n_outputs, n_lanes), tiles.dtype),
     )
+    plan = np.empty(PLAN_HEAD, np.int64)
     for first in range(0, len(weights), at_once):
-        end, plan = min(first + at_once, len(weights)), plans[first]
+        end = first + at_once
         lanes = aligned_zeros((weights.shape[1], n_lanes), tiles.dtype)
-        write_plan(mask, first, end, codes, n_inputs, plan)
-        _deal(masked[first:end], plan, n_inputs, n_outputs, at_once, lanes)
+        _deal(packed[first:end], plans[first:end], n_inputs, n_outputs, at_once, lanes, plan)
         zero, own = zeros(lanes, width), totals[first:end]
         _run_lanes(zero, lanes, plan, wiring, steps, at_once, scratch, own, trajectory, tiles)
     for row in range(len(totals)):

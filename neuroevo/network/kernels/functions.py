@@ -17,6 +17,7 @@ from neuroevo.network.kernels.vectors import (
     any_lane,
     by_precision,
     fused,
+    held,
     magnitude,
     or_bits,
     polynomial,
@@ -48,7 +49,7 @@ def _single_pieces(value: float) -> tuple[float, float]:
 
 
 _EXP_SINGLE, _EXP_DOUBLE = _pade_halves(3, 1.0), _pade_halves(6, 1.0)
-_TANH_SINGLE, _TANH_DOUBLE = _pade_halves(3, 2.0), _pade_halves(6, 2.0)
+_TANH_SINGLE, _TANH_DOUBLE = _pade_halves(3, math.log(2)), _pade_halves(6, math.log(2))
 _SIN_SINGLE, _SIN_DOUBLE = _taylor(1, 6), _taylor(1, 11)
 _COS_SINGLE, _COS_DOUBLE = _taylor(0, 7), _taylor(0, 11)
 # log((1 + s) / (1 - s)) = s * series(s^2)
@@ -58,6 +59,8 @@ _LOG_SINGLE, _LOG_DOUBLE = (tuple(2 / (2 * k + 1) for k in range(n))[::-1] for n
 _LN2 = math.log(2)
 _LN2_SINGLE, _LN2_DOUBLE = _single_pieces(_LN2), (_LN2, 2.3190468138462996e-17)
 _PI_SINGLE, _PI_DOUBLE = _single_pieces(math.pi), (math.pi, math.sin(math.pi))
+# exp(2x) = 2^(TANH_STRETCH x)
+TANH_STRETCH = 2 / _LN2
 
 
 @inlined
@@ -68,11 +71,11 @@ def clip(x: Vector, lowest: float, highest: float) -> Vector:
 
 
 @inlined
-def _nearest_power(x: Vector, factor: float) -> tuple[Vector, Vector]:
-    """The whole number n nearest to `x * factor`, and 2^(n - 1)."""
+def _nearest_power(x: Vector) -> tuple[Vector, Vector]:
+    """The whole number n nearest to x, and 2^(n - 1)."""
     # Adding this rounds to a whole number and leaves the exponent of 2^(n - 1) in the low bits.
-    rounder = by_precision(x, 1.5 * 2**23 + 126, 1.5 * 2**52 + 1022)
-    shifted = x * factor + rounder
+    rounder = held(x, by_precision(x, 1.5 * 2**23 + 126, 1.5 * 2**52 + 1022))
+    shifted = x + rounder
     return shifted - rounder, shift_bits(shifted, by_precision(x, 23, 52))
 
 
@@ -80,7 +83,7 @@ def _nearest_power(x: Vector, factor: float) -> tuple[Vector, Vector]:
 def exp(x: Vector) -> Vector:
     """Overflows to infinity, and gives zero for what would be below about 1e-37 or 1e-307."""
     x = clip(x, by_precision(x, -87.5, -708.5), by_precision(x, 89.0, 710.0))
-    n, half_power = _nearest_power(x, 1 / _LN2)
+    n, half_power = _nearest_power(x * (1 / _LN2))
     high, low = by_precision(x, _LN2_SINGLE, _LN2_DOUBLE)
     r = fused(n, -low, fused(n, -high, x))
     evens, odds = by_precision(x, _EXP_SINGLE, _EXP_DOUBLE)
@@ -89,15 +92,18 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
-def tanh(x: Vector) -> Vector:
-    """(e - 1) / (e + 1) for e = exp(2x), arranged to need one division and not to cancel at 0."""
-    limit = by_precision(x, 10.0, 20.0)
-    x = clip(x, -limit, limit)
-    n, half_power = _nearest_power(x, 2 / _LN2)
-    r = n * (-_LN2 / 2) + x
-    evens, odds = by_precision(x, _TANH_SINGLE, _TANH_DOUBLE)
+def stretched_tanh(t: Vector) -> Vector:
+    """tanh(t / TANH_STRETCH). The caller folds that factor into its weights, at no cost a row.
+
+    It is (2^t - 1) / (2^t + 1), arranged to need one division and not to cancel at 0.
+    """
+    limit = by_precision(t, 29.0, 58.0)
+    t = clip(t, held(t, -limit), held(t, limit))
+    n, half_power = _nearest_power(t)
+    r = t - n
+    evens, odds = by_precision(t, _TANH_SINGLE, _TANH_DOUBLE)
     even, odd = polynomial(r * r, evens), r * polynomial(r * r, odds)
-    excess, both = half_power - 0.5, even + odd
+    excess, both = half_power - held(t, 0.5), even + odd
     return fused(excess, both, odd) / fused(excess, both, even)
 
 

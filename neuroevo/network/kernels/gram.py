@@ -11,60 +11,22 @@ from typing import Any
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.patch import PATCH_COLUMNS, PATCH_ROWS, add_patch
 from neuroevo.network.kernels.rows import tile_jacobian
 from neuroevo.network.kernels.through_time import new_history, propagate
-from neuroevo.network.kernels.units import masked_networks
-from neuroevo.network.kernels.vectors import (
-    DOUBLES,
-    NARROW,
-    Array,
-    Vector,
-    aligned_zeros,
-    lane_sum,
-    load,
-    zeros,
-)
+from neuroevo.network.kernels.units import packed_networks
+from neuroevo.network.kernels.vectors import DOUBLES, Array, aligned_zeros
 
-Three = tuple[Vector, Vector, Vector]
-
-# Four rows meet three at a time: twelve sums and their operands just fit sixteen registers.
-# So a block and its product need this many spare rows.
-SPARE_ROWS = 3
-
-
-@inlined
-def _plus(sums: Three, left: Vector, right: Three) -> Three:
-    return sums[0] + left * right[0], sums[1] + left * right[1], sums[2] + left * right[2]
-
-
-@inlined
-def _add_to(gram: Array, i: int, j: int, sums: Three) -> None:
-    gram[i, j] += lane_sum(sums[0])
-    gram[i, j + 1] += lane_sum(sums[1])
-    gram[i, j + 2] += lane_sum(sums[2])
+# Patches overhang, so a block and its product need this many spare rows.
+SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS) - 1
 
 
 @inlined
 def _add_gram(block: Array, size: int, gram: Array) -> None:
     """Add `block[:size] @ block[:size].T` to the lower triangle of `gram`."""
-    zero = zeros(block, NARROW)
-    for i in range(0, size, 4):
-        for j in range(0, min(i + 4, size), 3):
-            first = second = third = fourth = (zero, zero, zero)
-            for k in range(0, block.shape[1], DOUBLES):
-                right = (
-                    load(zero, block, (j, k)),
-                    load(zero, block, (j + 1, k)),
-                    load(zero, block, (j + 2, k)),
-                )
-                first = _plus(first, load(zero, block, (i, k)), right)
-                second = _plus(second, load(zero, block, (i + 1, k)), right)
-                third = _plus(third, load(zero, block, (i + 2, k)), right)
-                fourth = _plus(fourth, load(zero, block, (i + 3, k)), right)
-            _add_to(gram, i, j, first)
-            _add_to(gram, i + 1, j, second)
-            _add_to(gram, i + 2, j, third)
-            _add_to(gram, i + 3, j, fourth)
+    for i in range(0, size, PATCH_ROWS):
+        for j in range(0, min(i + PATCH_ROWS, size), PATCH_COLUMNS):
+            add_patch(gram, (i, j), block)
 
 
 @kernel
@@ -85,8 +47,8 @@ def fill_gram(
 
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    network, plan, size, n_lanes = masked[0], plans[0], len(gram) - SPARE_ROWS, tiles.shape[2]
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    network, plan, size, n_lanes = packed[0], plans[0], len(gram) - SPARE_ROWS, tiles.shape[2]
     most = max(256 // n_lanes, block_values // (size * n_outputs * n_lanes))
     n_blocks = -(-len(tiles) // most)
     count = -(-len(tiles) // n_blocks)
@@ -106,7 +68,18 @@ def fill_gram(
         if wiring is not None:
             step = first * n_lanes
             propagate(
-                network, plan, n_inputs, wiring, steps, step, history, some, padded, size, traces
+                network,
+                plan,
+                codes,
+                n_inputs,
+                wiring,
+                steps,
+                step,
+                history,
+                some,
+                padded,
+                size,
+                traces,
             )
         _add_gram(padded.reshape(len(padded), -1), size, gram)
     for i in range(size):

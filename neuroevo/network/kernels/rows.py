@@ -13,14 +13,17 @@ import numpy as np
 from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.units import (
     N_CODES,
-    PLAN_HEAD,
     SLOPE,
+    TRACED,
+    UNTRACED,
     VALUE,
     add_logarithms,
     bias_slopes,
-    first_feature,
     forward,
-    masked_networks,
+    new_scratch,
+    packed_networks,
+    slots_reading,
+    unit_in,
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (
@@ -35,6 +38,7 @@ from neuroevo.network.kernels.vectors import (
     keep_rolled,
     lane_sum,
     load,
+    put,
     spread,
     store,
     zeros,
@@ -73,13 +77,19 @@ def fill_logarithms(tiles: Array, product_slopes: Array) -> None:
 
 @inlined
 def _block_errors(
-    weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, allowance: float
+    weights: Array,
+    plan: Array,
+    n_inputs: int,
+    tiles: Array,
+    y: Array,
+    trace: Array,
+    allowance: float,
 ) -> Any:
     """The squared errors, or infinity as soon as they exceed the allowance."""
     zero = total = zeros(tiles, WIDE)
     for index in range(len(tiles)):
         tile = tiles[index]
-        forward(zero, weights, plan, n_inputs, tile, y, None)
+        forward(zero, weights, plan, n_inputs, tile, y, trace, UNTRACED)
         for output in range(len(y)):
             keep_rolled()
             miss = error(zero, tile, y, output)
@@ -104,15 +114,18 @@ def squared_errors(
 
     If there are `ceilings`, a network is given up, at infinity, once its total passes its own.
     """
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    y, sums = aligned_zeros((n_outputs, tiles.shape[2]), tiles.dtype), np.zeros(len(weights))
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
+    sums = np.zeros(len(weights))
     block = max(4, _BLOCK_BYTES // tiles.strides[0])
     for first in range(0, len(tiles), block):
         some = tiles[first : first + block]
         for row in range(len(weights)):
             allowance = ceilings[row] - totals[row] - sums[row] if len(ceilings) else np.inf
             if allowance != -np.inf:
-                sums[row] += _block_errors(masked[row], plans[row], n_inputs, some, y, allowance)
+                sums[row] += _block_errors(
+                    packed[row], plans[row], n_inputs, some, y, trace, allowance
+                )
     for row in range(len(weights)):
         totals[row] += sums[row]
 
@@ -122,10 +135,13 @@ def outputs(
     weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, tiles: Array, y: Array
 ) -> None:
     """Write one network's outputs to `y` (tiles x outputs x lanes)."""
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    zero = zeros(tiles, WIDE)
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    zero, trace = (
+        zeros(tiles, WIDE),
+        new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)[1],
+    )
     for index in range(len(tiles)):
-        forward(zero, masked[0], plans[0], n_inputs, tiles[index], y[index], None)
+        forward(zero, packed[0], plans[0], n_inputs, tiles[index], y[index], trace, UNTRACED)
 
 
 @inlined
@@ -133,25 +149,25 @@ def _add_unit_gradient(
     zero: Vector,
     weights: Array,
     code: int,
-    unit: int,
+    slot: int,
     n_inputs: int,
     y: Array,
     trace: Array,
     sums: Array,
 ) -> None:
     """Add the terms of a unit's gains and biases, and leave its blame in its `SLOPE` row."""
-    biases = unit_start(unit, n_inputs, len(y)) + n_inputs
-    value, blame = load(zero, trace, (unit, VALUE)), zero
+    biases = unit_start(slot, n_inputs, len(y)) + n_inputs
+    value, blame = load(zero, trace, (slot, VALUE)), zero
     for output in range(len(y)):
         keep_rolled()
         miss = load(zero, y, (output,))
         accumulate(sums, (biases + BIAS_SLOTS + output,), miss, value)
         blame += miss * spread(zero, weights, (biases + BIAS_SLOTS + output,))
-    first_bias, second_bias = bias_slopes(zero, code, trace, unit)
+    first_bias, second_bias = bias_slopes(zero, code, trace, slot)
     accumulate(sums, (biases,), blame, first_bias)
     if code == WAVELET:
         accumulate(sums, (biases + 1,), blame, second_bias)
-    store(trace, (unit, SLOPE), blame * load(zero, trace, (unit, SLOPE)))
+    store(trace, (slot, SLOPE), blame * load(zero, trace, (slot, SLOPE)))
 
 
 @inlined
@@ -160,9 +176,9 @@ def _add_input_gradients(
 ) -> None:
     """Two units at a time share the loads of the inputs. An odd one gets a blameless twin."""
     for logarithms in range(2):
-        first, end = (plan[PRODUCT], plan[N_CODES]) if logarithms else (PLAN_HEAD, plan[PRODUCT])
-        while first < end:
-            a, b = item(plan, (first,)), item(plan, (min(first + 1, end - 1),))
+        a, end = slots_reading(plan, logarithms)
+        while a < end:
+            b = min(a + 1, end - 1)
             at_a, at_b = unit_start(a, n_inputs, n_outputs), unit_start(b, n_inputs, n_outputs)
             blame_a = load(zero, trace, (a, SLOPE))
             blame_b = zero if a == b else load(zero, trace, (b, SLOPE))
@@ -171,18 +187,18 @@ def _add_input_gradients(
                 value = load(zero, tile, (logarithms * n_inputs + i,))
                 accumulate(sums, (at_a + i,), blame_a, value)
                 accumulate(sums, (at_b + i,), blame_b, value)
-            first += 2
+            a += 2
 
 
 @inlined
 def _add_gradient(
     weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, trace: Array, sums: Array
 ) -> None:
-    """Add half the gradient to `sums` (weights x narrow lanes), and the loss to its last row."""
+    """Add half the gradient to `sums` (packed weights x narrow lanes), and the loss to its last row."""
     zero, n_outputs = zeros(tiles, WIDE), len(y)
     for index in range(len(tiles)):
         tile = tiles[index]
-        forward(zero, weights, plan, n_inputs, tile, y, trace)
+        forward(zero, weights, plan, n_inputs, tile, y, trace, TRACED)
         for output in range(n_outputs):
             keep_rolled()
             miss = error(zero, tile, y, output)
@@ -191,9 +207,16 @@ def _add_gradient(
             accumulate(sums, (len(weights),), miss, miss)
         for code in range(N_CODES):
             for slot in range(plan[code], plan[code + 1]):
-                unit = item(plan, (slot,))
-                _add_unit_gradient(zero, weights, code, unit, n_inputs, y, trace, sums)
+                _add_unit_gradient(zero, weights, code, slot, n_inputs, y, trace, sums)
         _add_input_gradients(zero, plan, n_inputs, n_outputs, tile, trace, sums)
+
+
+@inlined
+def _emptied(narrow: Vector, sums: Array, index: int) -> Any:
+    """The total of a row of `sums`, which is left at zero."""
+    total = lane_sum(load(narrow, sums, (index,)))
+    store(sums, (index,), narrow)
+    return total
 
 
 @kernel
@@ -206,22 +229,24 @@ def gradients(
     tiles: Array,
     totals: Array,
 ) -> None:
-    """Fill `totals` (individuals x weights + 1): the squared errors' gradient, then their sum."""
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    n_weights, n_lanes = weights.shape[1], tiles.shape[2]
-    y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
-    trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
+    """Fill `totals`, zeros of individuals x weights + 1: the squared errors' gradient, then their sum."""
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    n_weights = weights.shape[1]
+    y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
     sums = aligned_zeros((n_weights + 1, REGISTER_BYTES // tiles.itemsize), tiles.dtype)
     narrow = zeros(tiles, NARROW)
     for row in range(len(weights)):
-        _add_gradient(masked[row], plans[row], n_inputs, tiles, y, trace, sums)
-        for i in range(n_weights + 1):
-            totals[row, i] = lane_sum(load(narrow, sums, (i,))) * (2 if i < n_weights else 1)
-            store(sums, (i,), narrow)
-        for unit in range(len(codes)):
-            for i in range(n_inputs):
-                if not mask[row, unit * (1 + n_inputs) + 1 + i]:
-                    totals[row, unit_start(unit, n_inputs, n_outputs) + i] = 0.0
+        _add_gradient(packed[row], plans[row], n_inputs, tiles, y, trace, sums)
+        totals[row, n_weights] = _emptied(narrow, sums, n_weights)
+        for output in range(n_outputs):
+            totals[row, output] = 2 * _emptied(narrow, sums, output)
+        for slot in range(plans[row, N_CODES]):
+            unit, at = unit_in(plans[row], slot), unit_start(slot, n_inputs, n_outputs)
+            start, switches = unit_start(unit, n_inputs, n_outputs), unit * (1 + n_inputs) + 1
+            for i in range(n_inputs + BIAS_SLOTS + n_outputs):
+                half = _emptied(narrow, sums, at + i)
+                if i >= n_inputs or item(mask, (row, switches + i)):
+                    put(totals, (row, start + i), 2 * half)
 
 
 @inlined
@@ -250,27 +275,28 @@ def tile_jacobian(
     product of `block` with itself gives J'J, J'r and r'r.
     """
     zero, n_outputs = zeros(tile, WIDE), len(y)
-    forward(zero, weights, plan, n_inputs, tile, y, trace)
+    forward(zero, weights, plan, n_inputs, tile, y, trace, TRACED)
     present = row_weights(zero, tile)
     for output in range(n_outputs):
         store(block, (len(block) - 1, output, at), error(zero, tile, y, output))
         for other in range(n_outputs):
             keep_rolled()
             _put(block, columns, other, output, at, present if other == output else zero)
-        for slot in range(PLAN_HEAD, plan[N_CODES]):
-            unit = item(plan, (slot,))
+        for slot in range(plan[N_CODES]):
+            unit = unit_in(plan, slot)
             code, start = item(codes, (unit,)), unit_start(unit, n_inputs, n_outputs)
-            feature = first_feature(plan, slot, n_inputs)
+            feature = n_inputs if code == PRODUCT else 0
             gains = start + n_inputs + BIAS_SLOTS
-            value = load(zero, trace, (unit, VALUE)) * present
+            value = load(zero, trace, (slot, VALUE)) * present
             for other in range(n_outputs):
                 keep_rolled()
                 _put(block, columns, gains + other, output, at, value if other == output else zero)
-            gain = spread(zero, weights, (gains + output,)) * present
-            first_bias, second_bias = bias_slopes(zero, code, trace, unit)
+            packed_gains = unit_start(slot, n_inputs, n_outputs) + n_inputs + BIAS_SLOTS
+            gain = spread(zero, weights, (packed_gains + output,)) * present
+            first_bias, second_bias = bias_slopes(zero, code, trace, slot)
             _put(block, columns, start + n_inputs, output, at, gain * first_bias)
             _put(block, columns, start + n_inputs + 1, output, at, gain * second_bias)
-            gain *= load(zero, trace, (unit, SLOPE))
+            gain *= load(zero, trace, (slot, SLOPE))
             for i in range(n_inputs):
                 keep_rolled()
                 _put(block, columns, start + i, output, at, gain * load(zero, tile, (feature + i,)))

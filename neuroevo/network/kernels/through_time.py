@@ -13,11 +13,14 @@ from neuroevo.network.kernels.free_run import Steps, Wiring, history_length
 from neuroevo.network.kernels.rows import target_column
 from neuroevo.network.kernels.units import (
     N_CODES,
-    PLAN_HEAD,
     SLOPE,
+    TRACED,
     forward,
-    masked_networks,
+    new_scratch,
+    packed_networks,
     product_base,
+    stretch,
+    unit_in,
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (
@@ -42,6 +45,7 @@ from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, PRODUCT_FLOOR
 def _lag_slopes(
     weights: Array,
     plan: Array,
+    codes: Array,
     n_inputs: int,
     wiring: Wiring,
     tile: Array,
@@ -57,16 +61,17 @@ def _lag_slopes(
         for fed_back in range(len(wiring.first_tap) - 1):
             i = len(wiring.sources) + fed_back
             total = zero
-            for slot in range(PLAN_HEAD, plan[N_CODES]):
+            for slot in range(plan[N_CODES]):
                 keep_rolled()
-                unit = item(plan, (slot,))
-                start = unit_start(unit, n_inputs, n_outputs)
-                slope = load(zero, trace, (unit, SLOPE)) * item(weights, (start + i,))
+                start = unit_start(slot, n_inputs, n_outputs)
+                slope = load(zero, trace, (slot, SLOPE))
                 if slot >= plan[PRODUCT]:
-                    stretch = spread(zero, wiring.product_slopes, (i,))
-                    base = product_base(load(zero, tile, (i,)), stretch)
-                    slope = where(base > PRODUCT_FLOOR, slope * stretch / base, 0.0)
-                total += slope * item(weights, (start + n_inputs + BIAS_SLOTS + output,))
+                    rise = spread(zero, wiring.product_slopes, (i,))
+                    base = product_base(load(zero, tile, (i,)), rise)
+                    slope = where(base > PRODUCT_FLOOR, slope * rise / base, 0.0)
+                gain = item(weights, (start + n_inputs + BIAS_SLOTS + output,))
+                weight = item(weights, (start + i,)) / stretch(item(codes, (unit_in(plan, slot),)))
+                total += slope * (weight * gain)
             for tap in range(wiring.first_tap[fed_back], wiring.first_tap[fed_back + 1]):
                 place = (output, wiring.taps[tap, 1], wiring.taps[tap, 0])
                 store(slopes, place, load(zero, slopes, place) + total * wiring.tap_gains[tap])
@@ -87,16 +92,15 @@ def retarget(
 
     Going back in time, each step's error takes on the blame for the later errors that it feeds.
     """
-    masked, plans = masked_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes, longest, wrap = tiles.shape[2], wiring.longest_lag, history_length(wiring) - 1
-    y = aligned_zeros((n_outputs, n_lanes), tiles.dtype)
-    trace = aligned_zeros((len(codes), 3, n_lanes), tiles.dtype)
+    y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
     slopes = aligned_zeros((n_outputs, longest + 1, n_outputs, n_lanes), tiles.dtype)
     owed = np.zeros((wrap + 1, n_outputs))
     for index in range(len(tiles) - 1, -1, -1):
         tile = tiles[index]
-        forward(zeros(tiles, WIDE), masked[0], plans[0], n_inputs, tile, y, trace)
-        _lag_slopes(masked[0], plans[0], n_inputs, wiring, tile, trace, slopes)
+        forward(zeros(tiles, WIDE), packed[0], plans[0], n_inputs, tile, y, trace, TRACED)
+        _lag_slopes(packed[0], plans[0], codes, n_inputs, wiring, tile, trace, slopes)
         for lane in range(min(n_lanes, len(steps.rows) - index * n_lanes) - 1, -1, -1):
             step = index * n_lanes + lane
             for output in range(n_outputs):
@@ -158,6 +162,7 @@ def new_history(wiring: Wiring, n_columns: int) -> Array:
 def propagate(
     weights: Array,
     plan: Array,
+    codes: Array,
     n_inputs: int,
     wiring: Wiring,
     steps: Steps,
@@ -184,7 +189,7 @@ def propagate(
     for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), DOUBLES):
         index, start = at // n_lanes, first_step + at
         if at % n_lanes == 0:
-            _lag_slopes(weights, plan, n_inputs, wiring, tiles[index], traces[index], slopes)
+            _lag_slopes(weights, plan, codes, n_inputs, wiring, tiles[index], traces[index], slopes)
         end, place = min(start + DOUBLES, len(steps.rows)), start & (history.shape[1] - 1)
         for output in range(n_outputs):  # the errors take no part in it
             store(errors, (output,), load(zero, block, (size - 1, output, at)))

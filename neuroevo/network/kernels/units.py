@@ -2,11 +2,12 @@
 
 The lanes are rows of data under one network (`weights` is 1-D) or networks at one instant
 (`weights` is weights x lanes). `x` is features x lanes: the inputs, then, if the network has a
-product unit, their logarithms. `trace` is units x 3 x lanes.
+product unit, their logarithms. `trace` is slots x 3 x lanes.
 
-A network's `plan` lists the units that are on, by activation: those with the code c are
-`plan[plan[c] : plan[c + 1]]`. So each activation runs in a short loop of its own, and a
-unit that is off is never met.
+A kernel's weights hold only the units that are on, in slots that are sorted by activation, so each
+activation runs in a short loop of its own. The network's `plan` says that the code c has the slots
+`plan[c]` to `plan[c + 1]`, and `unit_in` gives a slot's unit. A unit's input weights and first bias
+are held multiplied by its `stretch`.
 """
 
 from __future__ import annotations
@@ -16,14 +17,16 @@ from typing import Any
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, piece
-from neuroevo.network.kernels.functions import clip, exp, log, sin_cos, tanh
+from neuroevo.network.kernels.functions import TANH_STRETCH, clip, exp, log, sin_cos, stretched_tanh
 from neuroevo.network.kernels.vectors import (
     Array,
     Vector,
+    aligned_zeros,
     item,
     keep_rolled,
     load,
     magnitude,
+    put,
     spread,
     store,
     where,
@@ -48,6 +51,8 @@ PLAN_HEAD = N_CODES + 1
 _LONG_SUM = 8
 # The rows of a unit's trace: its value, and its slope in w.x and in the wavelet's second bias.
 VALUE, SLOPE, SECOND_SLOPE = range(3)
+# NumPy's, since numba would compile `forward` once for each of Python's.
+TRACED, UNTRACED = np.True_, np.False_
 
 
 @inlined
@@ -57,54 +62,81 @@ def unit_start(unit: int, n_inputs: int, n_outputs: int) -> int:
 
 
 @inlined
-def first_feature(plan: Array, slot: int, n_inputs: int) -> int:
-    """The first row of `x` that the unit in a slot reads. Product units come last."""
-    return n_inputs if slot >= item(plan, (PRODUCT,)) else 0
-
-
-@piece
-def masked_networks(
-    weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, dtype: Any
-) -> tuple[Array, Array]:
-    """Each row's weights in the kernel's precision with the mask applied, and its plan."""
-    masked = np.empty(weights.shape, dtype)
-    plans = np.empty((len(weights), PLAN_HEAD + len(codes)), np.int64)
-    for row in range(len(weights)):
-        for i in range(weights.shape[1]):
-            masked[row, i] = weights[row, i]
-        for unit in range(len(codes)):
-            switch, start = unit * (1 + n_inputs), unit_start(unit, n_inputs, n_outputs)
-            for i in range(n_inputs):
-                if not item(mask, (row, switch + 1 + i)):
-                    masked[row, start + i] = 0.0
-            if not item(mask, (row, switch)):  # it may be on in another lane
-                for i in range(start, unit_start(unit + 1, n_inputs, n_outputs)):
-                    masked[row, i] = 0.0
-            if codes[unit] == PRODUCT:  # which has no bias
-                masked[row, start + n_inputs] = 0.0
-        write_plan(mask, row, row + 1, codes, n_inputs, plans[row])
-    return masked, plans
+def unit_in(plan: Array, slot: int) -> int:
+    """The number that the layout gives to the unit in a slot."""
+    unit: int = item(plan, (PLAN_HEAD + slot,))
+    return unit
 
 
 @inlined
-def write_plan(mask: Array, first: int, end: int, codes: Array, n_inputs: int, plan: Array) -> None:
-    """The plan of the units that are on in any of `mask[first:end]`."""
-    slot, present = PLAN_HEAD, 0
+def slots_reading(plan: Array, logarithms: int) -> tuple[int, int]:
+    """The first and the end slot of the units that read the inputs (0) or their logarithms (1)."""
+    return (plan[PRODUCT], plan[N_CODES]) if logarithms else (0, plan[PRODUCT])
+
+
+@inlined
+def stretch(code: int) -> float:
+    """The factor on w.x + b that an activation expects."""
+    return TANH_STRETCH if code == TANH else TANH_STRETCH / 2 if code == SIGMOID else 1.0
+
+
+@inlined
+def _pack(
+    weights: Array,
+    mask: Array,
+    codes: Array,
+    n_inputs: int,
+    n_outputs: int,
+    own: Array,
+    plan: Array,
+) -> None:
+    slot = present = 0
     for unit in range(len(codes)):
-        present |= 1 << codes[unit]
+        keep_rolled()
+        present |= 1 << item(codes, (unit,))
+    for output in range(n_outputs):
+        keep_rolled()
+        put(own, (output,), item(weights, (output,)))
     for code in range(N_CODES):
-        plan[code] = slot
-        if not present >> code & 1:
-            continue
-        for unit in range(len(codes)):
-            if codes[unit] != code:
+        plan[code], factor = slot, stretch(code)
+        for unit in range(len(codes) if present >> code & 1 else 0):
+            switch = unit * (1 + n_inputs)
+            if item(codes, (unit,)) != code or not item(mask, (switch,)):
                 continue
-            for row in range(first, end):
-                if item(mask, (row, unit * (1 + n_inputs))):
-                    plan[slot] = unit
-                    slot += 1
-                    break
+            source, at = (
+                unit_start(unit, n_inputs, n_outputs),
+                unit_start(slot, n_inputs, n_outputs),
+            )
+            for i in range(n_inputs):
+                keep_rolled()
+                weight = item(weights, (source + i,)) * factor
+                put(own, (at + i,), weight if item(mask, (switch + 1 + i,)) else 0.0)
+            bias = item(weights, (source + n_inputs,)) * factor
+            put(own, (at + n_inputs,), 0.0 if code == PRODUCT else bias)
+            for i in range(n_inputs + 1, n_inputs + BIAS_SLOTS + n_outputs):
+                keep_rolled()
+                put(own, (at + i,), item(weights, (source + i,)))
+            put(plan, (PLAN_HEAD + slot,), unit)
+            slot += 1
     plan[N_CODES] = slot
+
+
+@piece
+def packed_networks(
+    weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, dtype: Any
+) -> tuple[Array, Array]:
+    """Each row's weights as a kernel holds them, with the mask applied, and its plan."""
+    packed = np.empty(weights.shape, dtype)
+    plans = np.empty((len(weights), PLAN_HEAD + len(codes)), np.int64)
+    for row in range(len(weights)):
+        _pack(weights[row], mask[row], codes, n_inputs, n_outputs, packed[row], plans[row])
+    return packed, plans
+
+
+@piece
+def new_scratch(n_units: int, n_outputs: int, n_lanes: int, dtype: Any) -> tuple[Array, Array]:
+    """`y` and `trace` for `forward`."""
+    return aligned_zeros((n_outputs, n_lanes), dtype), aligned_zeros((n_units, 3, n_lanes), dtype)
 
 
 @inlined
@@ -124,14 +156,14 @@ def add_logarithms(zero: Vector, x: Array, product_slopes: Array) -> None:
 
 @inlined
 def activate(code: int, z: Vector, bias_gap: Vector, zero: Vector) -> tuple[Vector, Vector, Vector]:
-    """A unit's value and two slopes at z = w.x + b. `bias_gap` is the wavelet's a - b."""
+    """A unit's value and two slopes at z = stretch (w.x + b). `bias_gap` is the wavelet's a - b."""
     if code == TANH:
-        value = tanh(z)
+        value = stretched_tanh(z)
         return value, 1.0 - value * value, zero
     if code == LINEAR:
         return z, zero + 1.0, zero
     if code == SIGMOID:
-        value = tanh(z * 0.5) * 0.5 + 0.5
+        value = stretched_tanh(z) * 0.5 + 0.5
         return value, value - value * value, zero
     if code == SINUSOID:
         sine, cosine = sin_cos(z)
@@ -155,11 +187,11 @@ def _weight(zero: Vector, weights: Array, index: int) -> Vector:
 def _weighted_sum(
     zero: Vector, weights: Array, plan: Array, slot: int, n_inputs: int, n_outputs: int, x: Array
 ) -> Vector:
-    """w.x + b of the unit in a slot of the plan, or zero past its end."""
+    """z of the unit in a slot, or zero past the last."""
     if slot == item(plan, (N_CODES,)):
         return zero
-    start = unit_start(item(plan, (slot,)), n_inputs, n_outputs)
-    feature, i = first_feature(plan, slot, n_inputs), 0
+    start, i = unit_start(slot, n_inputs, n_outputs), 0
+    feature = n_inputs if slot >= item(plan, (PRODUCT,)) else 0
     z = _weight(zero, weights, start + n_inputs)
     if n_inputs >= _LONG_SUM:
         other = zero
@@ -185,67 +217,76 @@ def _add_units(
     weights: Array,
     plan: Array,
     n_inputs: int,
+    n_outputs: int,
     x: Array,
-    y: Array,
-    trace: Any,
+    trace: Array,
+    traced: Any,
 ) -> tuple[Vector, Vector]:
-    """Add the units of one code to the first output's `total`, and to the other outputs in `y`.
+    """Add the units of one code to the first output's `total`.
 
-    Each unit's sum `z` is formed a turn early, so that it overlaps the activation before it.
+    Each unit's `z` is formed a turn early, so that it overlaps the activation before it.
     """
     slot, end = item(plan, (code,)), item(plan, (code + 1,))
     while slot < end:
         keep_rolled()
-        unit = item(plan, (slot,))
-        slot += 1
-        next_z = _weighted_sum(zero, weights, plan, slot, n_inputs, len(y), x)
-        biases = unit_start(unit, n_inputs, len(y)) + n_inputs
+        next_z = _weighted_sum(zero, weights, plan, slot + 1, n_inputs, n_outputs, x)
+        biases = unit_start(slot, n_inputs, n_outputs) + n_inputs
         bias_gap = _weight(zero, weights, biases + 1) - _weight(zero, weights, biases)
         value, slope, second_slope = activate(code, z, bias_gap, zero)
-        if trace is not None:
-            store(trace, (unit, VALUE), value)
-            store(trace, (unit, SLOPE), slope)
-            if code == WAVELET:
-                store(trace, (unit, SECOND_SLOPE), second_slope)
         total += _weight(zero, weights, biases + BIAS_SLOTS) * value
-        for output in range(1, len(y)):
-            keep_rolled()
-            term = _weight(zero, weights, biases + BIAS_SLOTS + output) * value
-            store(y, (output,), load(zero, y, (output,)) + term)
-        z = next_z
+        if traced or n_outputs > 1:
+            store(trace, (slot, VALUE), value)
+        if traced:
+            store(trace, (slot, SLOPE), slope)
+            if code == WAVELET:
+                store(trace, (slot, SECOND_SLOPE), second_slope)
+        z, slot = next_z, slot + 1
     return z, total
 
 
 @inlined
 def forward(
-    zero: Vector, weights: Array, plan: Array, n_inputs: int, x: Array, y: Array, trace: Any
+    zero: Vector,
+    weights: Array,
+    plan: Array,
+    n_inputs: int,
+    x: Array,
+    y: Array,
+    trace: Array,
+    traced: Any,
 ) -> Vector:
-    """Write the outputs to `y` (outputs x lanes), and fill `trace` unless it is None.
+    """Write the outputs to `y` (outputs x lanes). Unless `traced`, `trace` is only scratch.
 
     Returns the first output, which is summed in registers.
     """
-    for output in range(1, len(y)):
-        keep_rolled()
-        store(y, (output,), _weight(zero, weights, output))
-    z = _weighted_sum(zero, weights, plan, item(plan, (0,)), n_inputs, len(y), x)
-    total, network = _weight(zero, weights, 0), (zero, weights, plan, n_inputs, x, y, trace)
+    z = _weighted_sum(zero, weights, plan, np.intp(0), n_inputs, len(y), x)
+    network = (zero, weights, plan, n_inputs, len(y), x, trace, traced)
     # Written out, so that LLVM keeps one activation in each loop. A bare constant would make
     # numba compile `_add_units` six times.
-    z, total = _add_units(np.intp(LINEAR), z, total, *network)
+    z, total = _add_units(np.intp(LINEAR), z, _weight(zero, weights, 0), *network)
     z, total = _add_units(np.intp(TANH), z, total, *network)
-    z, total = _add_units(np.intp(SIGMOID), z, total, *network)
-    z, total = _add_units(np.intp(SINUSOID), z, total, *network)
-    z, total = _add_units(np.intp(WAVELET), z, total, *network)
-    z, total = _add_units(np.intp(PRODUCT), z, total, *network)
+    if item(plan, (SIGMOID,)) < item(plan, (N_CODES,)):
+        z, total = _add_units(np.intp(SIGMOID), z, total, *network)
+        z, total = _add_units(np.intp(SINUSOID), z, total, *network)
+        z, total = _add_units(np.intp(WAVELET), z, total, *network)
+        z, total = _add_units(np.intp(PRODUCT), z, total, *network)
     store(y, (0,), total)
+    for output in range(1, len(y)):
+        keep_rolled()
+        other = _weight(zero, weights, output)
+        for slot in range(item(plan, (N_CODES,))):
+            keep_rolled()
+            gain = unit_start(slot, n_inputs, len(y)) + n_inputs + BIAS_SLOTS + output
+            other += _weight(zero, weights, gain) * load(zero, trace, (slot, VALUE))
+        store(y, (output,), other)
     return total
 
 
 @inlined
-def bias_slopes(zero: Vector, code: int, trace: Array, unit: int) -> tuple[Vector, Vector]:
-    """A unit's slope in each of its two bias slots."""
-    slope = load(zero, trace, (unit, SLOPE))
+def bias_slopes(zero: Vector, code: int, trace: Array, slot: int) -> tuple[Vector, Vector]:
+    """A unit's slope in each of its two biases."""
+    slope = load(zero, trace, (slot, SLOPE))
     if code == WAVELET:
-        second = load(zero, trace, (unit, SECOND_SLOPE))
+        second = load(zero, trace, (slot, SECOND_SLOPE))
         return slope - second, second
     return (zero if code == PRODUCT else slope), zero

@@ -36,6 +36,18 @@ def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def align_stack(builder: Any) -> None:
+    """Make the function's frame start on a cache line.
+
+    LLVM otherwise spills registers to addresses that straddle two, which is three times slower.
+    """
+    with builder.goto_entry_block():
+        slot = builder.alloca(ir.IntType(8))
+        slot.align = 64
+        # No instruction: it only keeps the slot from being optimised away.
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], True)
+
+
 def shuffle(builder: Any, value: Any, indices: list[int], other: Any = None) -> Any:
     selector = ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), indices)
     return builder.shuffle_vector(value, other or ir.Constant(value.type, ir.Undefined), selector)

@@ -15,6 +15,7 @@ from numba.extending import register_jitable
 from neuroevo.network.kernels.vector_type import (
     VectorType,
     address_of,
+    align_stack,
     as_vector,
     as_vectors,
     call_llvm,
@@ -26,7 +27,7 @@ Vector: TypeAlias = Any
 Array: TypeAlias = np.ndarray[Any, Any]
 
 _FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+REGISTERS, REGISTER_BYTES = (32, 64) if "+avx512f" in _FEATURES else (16, 32)
 DOUBLES = REGISTER_BYTES // 8  # the float64 values in a register
 # A kernel is told its width by a tuple's length, which is part of its type. Four registers a
 # vector give four independent chains of arithmetic, enough to hide the latency of each.
@@ -56,6 +57,7 @@ def zeros(typing: Any, array: Any, width: Any) -> Any:
     vector = VectorType(array.dtype, lanes(str(array.dtype), tuple(range(width.count))))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        align_stack(builder)  # every kernel passes here
         return ir.Constant(context.get_value_type(vector), None)
 
     return vector(array, width), emit
@@ -70,6 +72,17 @@ def item(typing: Any, array: Any, index: Any) -> Any:
         return context.unpack_value(builder, array.dtype, address)
 
     return array.dtype(array, index), emit
+
+
+@primitive
+def put(typing: Any, array: Any, index: Any, number: Any) -> Any:
+    """`array[index] = number`, likewise."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = address_of(context, builder, array, values[0], index, values[1])
+        builder.store(context.cast(builder, values[2], number, array.dtype), address)
+
+    return types.void(array, index, number), emit
 
 
 @primitive
@@ -227,6 +240,20 @@ def by_precision(typing: Any, like: Any, single: Any, double: Any) -> Any:
         return values[position]
 
     return (like, single, double)[position](like, single, double), emit
+
+
+@primitive
+def held(typing: Any, like: Any, number: Any) -> Any:
+    """A constant in every lane, hidden from LLVM, which would load it afresh in every turn."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = context.cast(builder, values[1], number, like.dtype)
+        bits = builder.bitcast(value, ir.IntType(like.dtype.bitwidth))
+        same = ir.InlineAsm(ir.FunctionType(bits.type, [bits.type]), "", "=r,0")
+        hidden = builder.call(same, [bits], attrs=["readnone", "nounwind"])
+        return as_vector(context, builder, builder.bitcast(hidden, value.type), like.dtype, like)
+
+    return like(like, number), emit
 
 
 @primitive
