@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neuroevo.arrays import Floats
@@ -109,10 +109,14 @@ class NetworkRegressor(_Regressor):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows that share a label in `groups` stay on one side of every validation split."""
+        floats = {"dtype": np.float64}
         inputs, outputs = validate_data(
-            self, X, y, dtype=np.float64, multi_output=True, y_numeric=True
+            self, X, y, validate_separately=(floats, floats | {"ensure_2d": False})
         )
-        outputs = check_array(outputs, dtype=np.float64, ensure_2d=False, input_name="y")
+        require(
+            len(inputs) == len(outputs),
+            f"X has {len(inputs)} rows and y has {len(outputs)}. Pass as many of each.",
+        )
         record = Record(inputs, outputs.reshape(len(outputs), -1))
         if groups is not None:
             require(

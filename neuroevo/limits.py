@@ -1,6 +1,6 @@
 """The largest inputs accepted. Each is checked before the memory for it is taken."""
 
-from neuroevo.errors import require
+from neuroevo.errors import NeuroevoError
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
@@ -14,7 +14,8 @@ MAX_CELLS = 400_000_000
 
 def check_limit(what: str, count: int, limit: int, remedy: str) -> None:
     """Refuse a count past its limit."""
-    require(count <= limit, f"Too many {what}: {count:,}, and the limit is {limit:,}. {remedy}")
+    if count > limit:
+        raise NeuroevoError(f"Too many {what}: {count:,}, and the limit is {limit:,}. {remedy}")
 
 
 def check_table_size(n_rows: int, n_columns: int) -> None:

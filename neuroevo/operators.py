@@ -40,7 +40,7 @@ class Operator(Plugin, ABC):
 
     def check_rows(self, population: Population) -> None:
         """Refuse too few rows. A selection or a schedule can leave fewer than there were."""
-        if len(population) < self.min_population:
+        if len(population.fitness) < self.min_population:
             raise NeuroevoError(
                 f"{self.plugin_name} needs a population of at least {self.min_population}, "
                 f"not {len(population)}. Raise algorithm.population, or give its slot more rows."

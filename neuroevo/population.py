@@ -12,16 +12,12 @@ from neuroevo.network.kernels.compiler import compiled
 
 
 @compiled
-def _kept_fitness(old: Floats | Bools, new: Floats | Bools, fitness: Floats) -> Floats:
-    """The fitness of the rows that are unchanged, and NaN for the others."""
-    kept = np.empty(len(old))
+def _unscore_changed(old: Floats | Bools, new: Floats | Bools, fitness: Floats) -> None:
     for row in range(len(old)):
-        kept[row] = fitness[row]
         for i in range(old.shape[1]):
             if old[row, i] != new[row, i]:
-                kept[row] = np.nan
+                fitness[row] = np.nan
                 break
-    return kept
 
 
 @dataclass(slots=True, eq=False)
@@ -51,12 +47,12 @@ class Population:
 
     def with_weights(self, weights: Floats) -> Population:
         """These candidates with other weights. Rows that changed become unscored."""
-        weights = np.ascontiguousarray(weights, dtype=np.float64)
+        weights = np.ascontiguousarray(weights, np.float64)
         return Population(weights, self.mask, self._fitness_after(self.weights, weights))
 
     def with_mask(self, mask: Bools) -> Population:
         """These candidates with other switches. Rows that changed become unscored."""
-        mask = np.ascontiguousarray(mask, dtype=np.bool_)
+        mask = np.ascontiguousarray(mask, np.bool_)
         return Population(self.weights, mask, self._fitness_after(self.mask, mask))
 
     def take(self, rows: Ints | Sequence[int]) -> Population:
@@ -80,4 +76,6 @@ class Population:
     def _fitness_after(self, old: Floats | Bools, new: Floats | Bools) -> Floats:
         if old.shape != new.shape:
             raise ValueError(f"expected an array of shape {old.shape}, got {new.shape}")
-        return _kept_fitness(old, new, self.fitness)
+        fitness = self.fitness.copy()
+        _unscore_changed(old, new, fitness)
+        return fitness

@@ -58,11 +58,9 @@ def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
             raise unknown_name(f"setting of {owner}", key, list(hints))
         values[key] = checked(value, hints[key], f"{owner}.{key}")
     for field in dataclasses.fields(cls):  # type: ignore[arg-type]
-        optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
-        require(
-            optional or not field.init or field.name in values,
-            f"{owner} has no value for {field.name}. Set it.",
-        )
+        needed = field.init and field.default is field.default_factory is dataclasses.MISSING
+        if needed and field.name not in values:
+            raise NeuroevoError(f"{owner} has no value for {field.name}. Set it.")
     try:
         return cls(**values)
     except ValueError as error:
@@ -71,15 +69,17 @@ def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
 
 def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
     """Refuse a setting outside [low, high]. None, which means unset, passes."""
-    allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
-    require(
-        value is None or (isinstance(value, numbers.Real) and low <= value <= high),
-        f"{name} must be {allowed}, not {value}.",
-    )
+    if value is not None and not (
+        isinstance(value, (int, float, numbers.Real)) and low <= value <= high
+    ):
+        allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise NeuroevoError(f"{name} must be {allowed}, not {value}.")
 
 
 def checked(value: Any, hint: Any, name: str) -> Any:
     """Check and convert plain scalar settings. A dataclass checks richer ones itself."""
+    if type(value) is hint:
+        return value
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     options = set(typing.get_args(hint)) if is_union else {hint}
     if value is None and type(None) in options:

@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats, Ints
+from neuroevo.arrays import Bools, Floats
+from neuroevo.network.kernels.gram import join_parts, product_shape
 from neuroevo.network.layout import Layout
 from neuroevo.threads import parallel_map, threads_for
 
@@ -23,11 +24,6 @@ ROWS_A_PART = 2048
 JACOBIAN_PARTS_FROM_SECONDS = (3e-4, 3e-3, 6e-3)
 
 
-def shape_arguments(layout: Layout) -> tuple[Ints, int, int]:
-    """How a layout is passed to a kernel."""
-    return layout.codes, layout.n_inputs, layout.n_outputs
-
-
 class Evaluator(ABC, Generic[Part]):
     """Sums of squared errors on one set of data, and their derivatives."""
 
@@ -36,6 +32,7 @@ class Evaluator(ABC, Generic[Part]):
     def __init__(self, n_rows: int, n_scored: int, dtype: np.dtype[Any]) -> None:
         """`n_rows` are computed, and the errors of `n_scored` count."""
         self.n_rows, self.n_scored, self.dtype = n_rows, n_scored, dtype
+        self._term_seconds = n_rows * dtype.itemsize * 3e-12
         self._cuts: dict[int, list[Part]] = {}
         # A power of two, which threads share evenly.
         count = 1 << max(0, (n_rows // ROWS_A_PART).bit_length() - 1)
@@ -46,9 +43,9 @@ class Evaluator(ABC, Generic[Part]):
         """For each individual."""
 
     def squared_errors_below(
-        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats, count: float = 1.0
     ) -> Floats:
-        """The same, but an individual whose sum is above its ceiling may get infinity."""
+        """The same, but a sum that is above `count` times its ceiling may become infinity."""
         return self.squared_errors(layout, weights, mask)
 
     def gradients(self, layout: Layout, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
@@ -56,26 +53,30 @@ class Evaluator(ABC, Generic[Part]):
         totals = self._summed(self._gradients, layout, weights, mask, (layout.n_weights + 1,))
         return totals[:, -1], totals[:, :-1]
 
-    def grams(self, layout: Layout, weights: Floats, mask: Bools, live: Bools) -> list[Floats]:
-        """For each individual [J r]'[J r], over its live weights. It needs float64 data."""
-        columns = live.cumsum(axis=1) * live - 1
-
-        def gram(job: tuple[int, Part]) -> Floats:
-            row, part = job
-            one = slice(row, row + 1)
-            return self._gram(layout, weights[one], mask[one], columns[row], part)
-
-        n_live = np.count_nonzero(live) / len(live)
+    def grams(
+        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, scale: float = 1.0
+    ) -> list[Floats]:
+        """For each individual scale [J r]'[J r], over its live weights. It needs float64 data."""
+        sizes = [int(np.count_nonzero(row)) for row in live]
+        n_live = sum(sizes) / len(sizes)
         row_seconds = layout.n_outputs * n_live * (n_live + 30) * 1e-11 + self.step_seconds
         seconds = self.n_rows * row_seconds
-        parts = self._in_parts(1 << bisect.bisect(JACOBIAN_PARTS_FROM_SECONDS, seconds))
-        jobs = list(itertools.product(range(len(weights)), parts))
-        grams, n_parts = parallel_map(gram, jobs, len(live) * seconds), len(parts)
-        if n_parts == 1:
-            return grams
-        starts = range(0, len(grams), n_parts)
-        with np.errstate(over="ignore", invalid="ignore"):  # callers check for divergence
-            return [sum(grams[start + 1 : start + n_parts], grams[start]) for start in starts]
+        n_parts = 1 << bisect.bisect(JACOBIAN_PARTS_FROM_SECONDS, seconds)
+        parts = self._in_parts(min(n_parts, max(2, len(self.parts))))
+        # The allocator would hand many smaller arrays back to the system, and pay for it each time.
+        sums = [np.empty((len(parts), *product_shape(size))) for size in sizes]
+
+        def fill(job: tuple[int, int]) -> None:
+            row, part = job
+            one = slice(row, row + 1)
+            self._gram(layout, weights[one], mask[one], live[row], parts[part], sums[row][part])
+
+        jobs = list(itertools.product(range(len(weights)), range(len(parts))))
+        parallel_map(fill, jobs, len(live) * seconds)
+        grams = [np.empty((size + 1, size + 1)) for size in sizes]
+        for own, gram in zip(sums, grams, strict=True):
+            join_parts(own, scale, gram)
+        return grams
 
     def _in_parts(self, count: int) -> list[Part]:
         if count not in self._cuts:
@@ -88,14 +89,7 @@ class Evaluator(ABC, Generic[Part]):
 
     def _seconds(self, layout: Layout, size: int) -> float:
         """About how long one thread computes for the errors of that many networks."""
-        return (
-            self.n_rows
-            * size
-            * layout.n_units
-            * (layout.n_inputs + 12)
-            * self.dtype.itemsize
-            * 3e-12
-        )
+        return self._term_seconds * size * layout.n_units * (layout.n_inputs + 12)
 
     def _summed(
         self,
@@ -140,5 +134,5 @@ class Evaluator(ABC, Generic[Part]):
 
     @abstractmethod
     def _gram(
-        self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Part
-    ) -> Floats: ...
+        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Part, gram: Floats
+    ) -> None: ...

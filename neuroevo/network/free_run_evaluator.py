@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.network.evaluator import Evaluator, shape_arguments
+from neuroevo.arrays import Bools, Floats
+from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.free_run import Steps, Wiring
 from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, lanes
@@ -119,7 +119,7 @@ def _simulate(
     free_run.simulate(
         weights,
         mask,
-        *shape_arguments(layout),
+        *layout.kernel_shape,
         wiring,
         steps,
         *packing,
@@ -182,14 +182,14 @@ class FreeRunEvaluator(Evaluator[Steps]):
     ) -> None:
         for row in range(len(weights)):
             one = slice(row, row + 1)
-            network = (weights[one], mask[one], *shape_arguments(layout))
+            network = (weights[one], mask[one], *layout.kernel_shape)
             tiles, total = self._recorded(layout, weights[one], mask[one], part)
             through_time.retarget(*network, self.wiring, part, tiles)
             rows.gradients(*network, tiles, totals[one])
             totals[row, -1] = total
 
     def _gram(
-        self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Steps
-    ) -> Floats:
+        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Steps, gram: Floats
+    ) -> None:
         tiles, _ = self._recorded(layout, weights, mask, part)
-        return tiles_gram(layout, weights, mask, columns, tiles, self.wiring, part)
+        tiles_gram(layout, weights, mask, live, tiles, gram, self.wiring, part)

@@ -17,6 +17,7 @@ import numpy as np
 from neuroevo.arrays import Bools, Ints
 from neuroevo.errors import unknown_name
 from neuroevo.limits import MAX_WEIGHTS, check_limit
+from neuroevo.network.kernels.compiler import compiled
 
 # With s = w.x and the biases b and a:
 #   linear s + b | tanh tanh(s + b) | sigmoid 1 / (1 + exp(-(s + b))) | sinusoid sin(s + b)
@@ -46,6 +47,23 @@ class Switches(NamedTuple):
     connections: Bools  # units x inputs
 
 
+@compiled
+def _mark_live(masks: Bools, codes: Ints, n_inputs: int, n_outputs: int, live: Bools) -> None:
+    """`masks` and `live` are those of any number of networks, end to end."""
+    switch = at = 0
+    while at < len(live):
+        for output in range(n_outputs):
+            live[at + output] = True
+        at += n_outputs
+        for code in codes:
+            on = masks[switch]
+            for i in range(n_inputs + BIAS_SLOTS + n_outputs):
+                live[at + i] = on and (i >= n_inputs or masks[switch + 1 + i])
+            live[at + n_inputs] &= code != PRODUCT
+            live[at + n_inputs + 1] &= code == WAVELET
+            switch, at = switch + 1 + n_inputs, at + n_inputs + BIAS_SLOTS + n_outputs
+
+
 @dataclass(frozen=True)
 class Layout:
     """The shape of a network."""
@@ -60,7 +78,7 @@ class Layout:
             raise unknown_name("activation", name, list(ACTIVATIONS))
         check_limit("weights", self.n_weights, MAX_WEIGHTS, "Use fewer nodes, inputs or lags.")
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         return len(self.activations)
 
@@ -81,6 +99,15 @@ class Layout:
     def codes(self) -> Ints:
         """Each unit's activation as its index in `ACTIVATIONS`."""
         return np.array([ACTIVATIONS.index(name) for name in self.activations], dtype=np.int64)
+
+    @cached_property
+    def kernel_shape(self) -> tuple[Ints, int, int]:
+        """How a layout is passed to a kernel."""
+        return self.codes, self.n_inputs, self.n_outputs
+
+    @cached_property
+    def has_products(self) -> bool:
+        return "product" in self.activations
 
     def grown(self, activations: tuple[str, ...]) -> Layout:
         """This layout with more units at its end."""
@@ -105,21 +132,14 @@ class Layout:
 
     def live(self, mask: Bools) -> Bools:
         """Which weights reach an output. Their count is a model's `n_parameters`."""
-        units, connections, used = self._switches_of_weights
-        live = np.ones((*mask.shape[:-1], self.n_weights), dtype=np.bool_)
-        live[..., self.n_outputs :] = mask.take(units, -1) & mask.take(connections, -1) & used
+        if mask.shape[-1] != self.n_switches:  # compiled code checks no index
+            raise ValueError(f"expected {self.n_switches} switches, got {mask.shape[-1]}")
+        live = np.empty((*mask.shape[:-1], self.n_weights), np.bool_)
+        _mark_live(np.ascontiguousarray(mask, np.bool_).ravel(), *self.kernel_shape, live.ravel())
         return live
-
-    @cached_property
-    def _switches_of_weights(self) -> tuple[Ints, Ints, Bools]:
-        """For each weight of a unit: the two switches that it needs, and whether it is used."""
-        units = np.arange(self.n_units).repeat(self.unit_size) * (1 + self.n_inputs)
-        place = np.tile(np.arange(self.unit_size), self.n_units)
-        used = np.ones((self.n_units, self.unit_size), dtype=np.bool_)
-        used[:, self.n_inputs] = self.codes != PRODUCT
-        used[:, self.n_inputs + 1] = self.codes == WAVELET
-        return units, units + (place + 1) * (place < self.n_inputs), used.ravel()
 
     def count_nodes(self, mask: Bools) -> int:
         """The nodes of one network that have a unit switched on."""
-        return len(np.unique(np.flatnonzero(self.switches(mask).units) // self.node_size))
+        return len(
+            {unit // self.node_size for unit in self.switches(mask).units.nonzero()[0].tolist()}
+        )

@@ -18,7 +18,7 @@ from neuroevo.network.columns import as_columns, as_record
 from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
-from neuroevo.network.terms import FixedTerm, Regressor, Scaling, fixed_part, lagged
+from neuroevo.network.terms import FixedTerm, Regressor, Scaling, fixed_part, lagged, side_by_side
 
 # Long inputs are worked through in pieces of about this many values.
 _VALUES_AT_ONCE = 1 << 18
@@ -194,7 +194,7 @@ class Model:
 
     def _standardised(self, inputs: Floats, outputs: Floats) -> tuple[Floats, Floats]:
         """All signals, and the fixed terms, on the network's scale."""
-        signals = self.scaling.apply(np.hstack([inputs, outputs]))
+        signals = self.scaling.standardise(side_by_side([(inputs, outputs)]))
         fixed = fixed_part(inputs, self.fixed_terms, outputs.shape[1])
         fixed /= self.scaling.scale[inputs.shape[1] :]
         return signals, fixed

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.network.evaluator import Evaluator, shape_arguments
+from neuroevo.arrays import Bools, Floats
+from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import rows
 from neuroevo.network.kernels.free_run import Steps, Wiring
-from neuroevo.network.kernels.gram import SPARE_ROWS, fill_gram
+from neuroevo.network.kernels.gram import fill_gram
 from neuroevo.network.kernels.vectors import aligned_zeros, lanes
 from neuroevo.network.layout import Layout
 from neuroevo.threads import parallel_map, threads_for
@@ -33,15 +33,7 @@ def to_tiles(x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> Floats
     """Rows of inputs and targets as the row kernels take them."""
     (n_rows, n_inputs), n_outputs = x.shape, y.shape[1]
     tiles = empty_tiles(n_rows, n_inputs + len(product_slopes), n_outputs, dtype)
-    n_lanes = tiles.shape[2]
-    whole, rest = divmod(n_rows, n_lanes)
-    by_row = tiles.transpose(0, 2, 1)
-    places = (slice(n_inputs), slice(-1 - n_outputs, -1), slice(-1, None))
-    for place, values in zip(places, (x, y, np.ones((n_rows, 1))), strict=True):
-        by_row[:whole, :, place] = values[: whole * n_lanes].reshape(
-            whole, n_lanes, values.shape[1]
-        )
-        by_row[whole:, :rest, place] = values[whole * n_lanes :]
+    rows.fill_tiles(np.ascontiguousarray(x.T), np.ascontiguousarray(y.T), tiles)
     if len(product_slopes):
         rows.fill_logarithms(tiles, product_slopes.astype(dtype))
     return tiles
@@ -53,7 +45,7 @@ def row_outputs(
     """One network's outputs for each row of `x`, in float64."""
     tiles = to_tiles(x, x[:, :0], product_slopes, np.float64)
     y = np.empty((len(tiles), layout.n_outputs, tiles.shape[2]))
-    rows.outputs(weights[None], mask[None], *shape_arguments(layout), tiles, y)
+    rows.outputs(weights[None], mask[None], *layout.kernel_shape, tiles, y)
     return y.transpose(0, 2, 1).reshape(-1, layout.n_outputs)[: len(x)]
 
 
@@ -61,18 +53,14 @@ def tiles_gram(
     layout: Layout,
     weights: Floats,
     mask: Bools,
-    columns: Ints,
+    live: Bools,
     tiles: Floats,
+    gram: Floats,
     wiring: Wiring | None = None,
     steps: Steps | None = None,
-) -> Floats:
-    """[J r]'[J r] of one network, on independent rows or on the tiles of a free run."""
-    size = int(columns.max()) + 2
-    gram = np.zeros((size + SPARE_ROWS, size + SPARE_ROWS))
-    fill_gram(
-        weights, mask, *shape_arguments(layout), columns, tiles, wiring, steps, BLOCK_VALUES, gram
-    )
-    return gram[:size, :size]
+) -> None:
+    """`fill_gram`, on independent rows or on the tiles of a free run."""
+    fill_gram(weights, mask, *layout.kernel_shape, live, tiles, wiring, steps, BLOCK_VALUES, gram)
 
 
 class RowEvaluator(Evaluator[Floats]):
@@ -83,46 +71,48 @@ class RowEvaluator(Evaluator[Floats]):
         super().__init__(len(x), len(x), self.tiles.dtype)
 
     def _cut(self, count: int) -> list[Floats]:
-        return np.array_split(self.tiles, min(count, max(1, len(self.tiles))))
+        n_tiles = len(self.tiles)
+        count = min(count, max(1, n_tiles))
+        return [self.tiles[n_tiles * k // count : n_tiles * (k + 1) // count] for k in range(count)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         return self._summed(self._squared_errors, layout, weights, mask)
 
     def squared_errors_below(
-        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats, count: float = 1.0
     ) -> Floats:
         """A network is given up on its running total, so threads share networks and not rows."""
         size = len(weights)
         seconds = self._seconds(layout, size) * 0.7
         if (threads := threads_for(seconds)) == 1:
-            return self._running_totals(layout, weights, mask, ceilings)
+            return self._running_totals(layout, weights, mask, ceilings, count)
 
         def run(some: slice) -> Floats:
-            return self._running_totals(layout, weights[some], mask[some], ceilings[some])
+            return self._running_totals(layout, weights[some], mask[some], ceilings[some], count)
 
         group = -(-size // (3 * threads))
         groups = [slice(first, first + group) for first in range(0, size, group)]
         return np.concatenate(parallel_map(run, groups, seconds))
 
     def _running_totals(
-        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats
+        self, layout: Layout, weights: Floats, mask: Bools, ceilings: Floats, count: float
     ) -> Floats:
         totals = np.zeros(len(weights))
         for part in self.parts:
-            rows.squared_errors(weights, mask, *shape_arguments(layout), part, ceilings, totals)
+            rows.squared_errors(weights, mask, *layout.kernel_shape, part, ceilings, count, totals)
         return totals
 
     def _squared_errors(
         self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
     ) -> None:
-        rows.squared_errors(weights, mask, *shape_arguments(layout), part, _NO_CEILINGS, totals)
+        rows.squared_errors(weights, mask, *layout.kernel_shape, part, _NO_CEILINGS, 1.0, totals)
 
     def _gradients(
         self, layout: Layout, weights: Floats, mask: Bools, part: Floats, totals: Floats
     ) -> None:
-        rows.gradients(weights, mask, *shape_arguments(layout), part, totals)
+        rows.gradients(weights, mask, *layout.kernel_shape, part, totals)
 
     def _gram(
-        self, layout: Layout, weights: Floats, mask: Bools, columns: Ints, part: Floats
-    ) -> Floats:
-        return tiles_gram(layout, weights, mask, columns, part)
+        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Floats, gram: Floats
+    ) -> None:
+        tiles_gram(layout, weights, mask, live, part, gram)

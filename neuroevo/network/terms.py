@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,22 +41,20 @@ class Scaling:
     @classmethod
     def learn(cls, signals: Floats) -> Scaling:
         """From rows x signals, in which NaN is a gap."""
-        signals = np.ascontiguousarray(signals)  # the order in memory decides how sums round
-        lowest, highest = np.nanmin(signals, axis=0), np.nanmax(signals, axis=0)
-        # Working within the range keeps the squares of very large or small units finite.
-        span = np.where(highest > lowest, highest - lowest, 1.0)
-        unit = (signals - lowest) / span
-        scale = np.where(highest > lowest, np.nanstd(unit, axis=0) * span, 1.0)
-        return cls(lowest + np.nanmean(unit, axis=0) * span, scale, lowest, highest)
+        columns = np.ascontiguousarray(signals.T)  # the order in memory decides how sums round
+        lowest, highest = np.fmin.reduce(columns, 1), np.fmax.reduce(columns, 1)
+        varies = highest > lowest
+        span = np.where(varies, highest - lowest, 1.0)
+        mean, deviation = np.array(
+            [_moments(*each) for each in zip(columns, lowest, span, strict=True)]
+        ).T
+        return cls(lowest + mean * span, np.where(varies, deviation * span, 1.0), lowest, highest)
 
-    def apply(self, signals: Floats) -> Floats:
-        """Standardise rows x signals."""
-        standardised = np.empty_like(signals, np.float64)
-        # NumPy is slow along a short axis, so a few signals are taken one after another.
-        along: Literal["F", "K"] = "F" if len(self.centre) < 6 else "K"
-        np.subtract(signals, self.centre, out=standardised, order=along)
-        np.divide(standardised, self.scale, out=standardised, order=along)
-        return standardised
+    def standardise(self, signals: Floats) -> Floats:
+        """Change rows x signals in place, and return them."""
+        signals -= self.centre
+        signals /= self.scale
+        return signals
 
     @property
     def product_slopes(self) -> Floats:
@@ -71,21 +71,47 @@ class Scaling:
 
     def slopes_for(self, layout: Layout, regressors: tuple[Regressor, ...]) -> Floats:
         """`product_slopes` for each regressor, or none if the layout has no product unit."""
-        if "product" not in layout.activations:
+        if not layout.has_products:
             return np.empty(0)
         return self.product_slopes[[regressor.signal for regressor in regressors]]
+
+
+def _moments(column: Floats, lowest: float, span: float) -> tuple[float, float]:
+    """The mean and deviation within the range, where the squares of any units stay finite."""
+    known = (column[~np.isnan(column)] - lowest) / span
+    mean = known.sum() / len(known)
+    known -= mean
+    return mean, math.sqrt(np.square(known, known).sum() / len(known))
+
+
+def side_by_side(records: Sequence[tuple[Floats, Floats]], gap: int = 0) -> Floats:
+    """Records of inputs and outputs as rows x signals, with `gap` rows of NaN between them.
+
+    Each signal lies together in memory, as NumPy is slow along a short axis.
+    """
+    n_inputs, n_outputs = (side.shape[1] for side in records[0])
+    n_rows = sum(len(outputs) + gap for _, outputs in records) - gap
+    signals, first = np.empty((n_inputs + n_outputs, n_rows)).T, 0
+    for inputs, outputs in records:
+        end = first + len(outputs)
+        signals[first:end, :n_inputs], signals[first:end, n_inputs:] = inputs, outputs
+        signals[end : end + gap], first = np.nan, end + gap
+    return signals
 
 
 def lagged(signals: Floats, regressors: tuple[Regressor, ...], rows: Ints | None = None) -> Floats:
     """The regressors' values at some rows or at all. NaN stands where a lag precedes the record."""
     n_rows = len(signals)
+    first = 0 if rows is None else rows.min(initial=n_rows)
     columns = np.empty((len(regressors), n_rows if rows is None else len(rows)))
     for column, (signal, lag) in zip(columns, regressors, strict=True):
         if rows is None:
             column[:lag] = np.nan
             column[lag:] = signals[: max(0, n_rows - lag), signal]
         else:
-            column[:] = np.where(rows >= lag, signals[np.maximum(rows - lag, 0), signal], np.nan)
+            signals[:, signal].take(rows - lag if lag else rows, out=column, mode="clip")
+            if lag > first:
+                column[rows < lag] = np.nan
     return columns.T
 
 

@@ -39,8 +39,11 @@ class Record:
     @property
     def complete(self) -> Bools:
         """For each row, whether it has all its values."""
-        gaps = np.isnan(self.inputs).any(axis=1) | np.isnan(self.outputs).any(axis=1)
-        return ~np.asarray(gaps)
+        complete = np.ones(len(self), np.bool_)
+        for values in (self.inputs, self.outputs):
+            # Quicker than `all` along a short axis.
+            complete[np.flatnonzero(~np.isfinite(values)) // max(1, values.shape[1])] = False
+        return complete
 
     def rows(self, which: slice | np.ndarray) -> Record:
         """Some of the rows."""

@@ -100,8 +100,8 @@ class NetworkObjective(Objective):
         self.counter.evaluations += len(weights)
         count = evaluator.n_scored * self.layout.n_outputs
         # The margin keeps rounding from turning a tie into a defeat.
-        sums = ceilings.reshape(len(weights)) * (count * (1 + 1e-12))
-        totals = evaluator.squared_errors_below(self.layout, *self._checked(weights, mask), sums)
+        limits = ceilings.reshape(len(weights)), count * (1 + 1e-12)
+        totals = evaluator.squared_errors_below(self.layout, *self._checked(weights, mask), *limits)
         return totals / count
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
@@ -117,15 +117,14 @@ class NetworkObjective(Objective):
         """`among` narrows the weights that the equations cover."""
         evaluator = self._evaluator("float64")
         live = self.live(mask) if among is None else self.live(mask) & among
-        sizes = live.sum(axis=1).tolist()
+        sizes = [int(np.count_nonzero(row)) for row in live]
         remedy = "Use fewer nodes, inputs or lags, or local_search=backprop."
         check_limit("weights for a Jacobian", max(sizes), MAX_JACOBIAN_WEIGHTS, remedy)
         self.counter.evaluations += sum(map(jacobian_evaluations, sizes))
-        grams = evaluator.grams(self.layout, *self._checked(weights, mask), live)
-        for gram in grams:
-            gram /= evaluator.n_scored * self.layout.n_outputs
+        scale = 1 / (evaluator.n_scored * self.layout.n_outputs)
+        grams = evaluator.grams(self.layout, *self._checked(weights, mask), live, scale)
         return [
-            NormalEquations(float(gram[-1, -1]), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
+            NormalEquations(gram.item(-1), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
             for gram, row in zip(grams, live, strict=True)
         ]
 

@@ -31,8 +31,9 @@ class Comparison:
 
 def stretches(record: Record, warmup: int) -> Iterator[slice]:
     """The gapless parts of a record that are longer than the warm-up."""
-    known = np.isfinite(record.inputs).all(axis=1) & np.isfinite(record.outputs).all(axis=1)
-    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
+    known = np.zeros(len(record) + 2, np.bool_)
+    known[1:-1] = record.complete
+    edges = (known[1:] != known[:-1]).nonzero()[0].reshape(-1, 2)
     return (slice(start, stop) for start, stop in edges.tolist() if stop - start > warmup)
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.errors import require
+from neuroevo.errors import NeuroevoError, require
 from neuroevo.limits import MAX_CELLS, check_limit
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, Wiring, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
 from neuroevo.network.row_evaluator import RowEvaluator
-from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged
+from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
 from neuroevo.problems.dataset import Dataset
 
 # Lags 1 to this, for a signal whose lags neither the user nor the algorithm chooses.
@@ -57,23 +57,22 @@ class TrainingData:
         require(self.n_outputs, "There is no output to model. Name at least one.")
         self.max_lag = self._max_lag(dataset)
         longest = max(self.max_lag, self.dynamics.longest_fixed_lag) if self.dynamics else 0
-        gap = np.full((longest, self.n_inputs + self.n_outputs), np.nan)
-        pieces = [x for r in dataset.train for x in (gap, np.hstack([r.inputs, r.outputs]))]
-        values = np.concatenate(pieces[1:])
+        values = side_by_side([(r.inputs, r.outputs) for r in dataset.train], gap=longest)
         require(not np.isinf(values).any(), "The training data holds an infinite value. Remove it.")
-        for name, empty in zip(
-            self.input_names + self.output_names, np.isnan(values).all(0), strict=True
+        self._known: Bools = ~np.isnan(values.T)  # signals x rows
+        for name, some in zip(
+            self.input_names + self.output_names, self._known.any(1), strict=True
         ):
-            require(
-                not empty,
-                f"The training data has no value of {name!r}. Give some, or leave it out.",
-            )
+            if not some:
+                raise NeuroevoError(
+                    f"The training data has no value of {name!r}. Give some, or leave it out."
+                )
         self.scaling = Scaling.learn(values)
-        self.signals = self.scaling.apply(values)  # rows x (inputs + outputs); NaN is a gap
         self.output_scales = self.scaling.scale[self.n_inputs :]
         self._pooled_scale = math.hypot(*self.output_scales)
         self.fixed_terms = self.dynamics.fixed_terms if self.dynamics else ()
         self.fixed = fixed_part(values, self.fixed_terms, self.n_outputs) / self.output_scales
+        self.signals = self.scaling.standardise(values)  # rows x signals; NaN is a gap
         # What the network has to supply, rows x outputs.
         self.targets = self.signals[:, self.n_inputs :] - self.fixed
 
@@ -109,11 +108,10 @@ class TrainingData:
         """Whether the targets and all these regressors are known, for each row."""
         cells = len(self.signals) * len(regressors)
         check_limit("rows x regressors", cells, MAX_CELLS, "Use fewer lags or rows.")
-        known: Bools = np.ascontiguousarray(~np.isnan(self.signals).T)
         complete: Bools = np.asarray(~np.isnan(self.targets).any(axis=1))
         for signal, lag in regressors:
             complete[:lag] = False
-            complete[lag:] &= known[signal, : max(0, len(complete) - lag)]
+            complete[lag:] &= self._known[signal, : max(0, len(complete) - lag)]
         return complete
 
     def complete_rows(self, regressors: tuple[Regressor, ...]) -> Ints:
@@ -139,7 +137,7 @@ class TrainingData:
 
     def evaluator(self, design: Design, layout: Layout, precision: str) -> Evaluator[Any]:
         """The design's data, ready for the kernels. It is made once and kept with the design."""
-        key = precision, "product" in layout.activations
+        key = precision, layout.has_products
         if key not in design.evaluators:
             slopes = self.scaling.slopes_for(layout, design.regressors)
             if isinstance(design.rows, Steps):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from neuroevo.arrays import Floats
 from neuroevo.errors import NeuroevoError
+from neuroevo.network.kernels.compiler import compiled
 from neuroevo.operators import Operator
 from neuroevo.population import Population
 from neuroevo.search.bounds import BOUND_HANDLING, clip
@@ -42,6 +42,26 @@ class Slot:
     name: str
     operator: Operator
     schedule: Schedule = Schedule()
+
+
+@compiled
+def _survey(fitness: Floats) -> tuple[int, int]:
+    """How many rows are unscored, and the best row if none is."""
+    unscored = leader = 0
+    for row in range(len(fitness)):
+        unscored += np.isnan(fitness[row])
+        leader = row if fitness[row] < fitness[leader] else leader
+    return unscored, leader
+
+
+@compiled
+def _settle(losses: Floats) -> int:
+    """Turn each loss that is not finite into infinity, and return the best row."""
+    leader = 0
+    for row in range(len(losses)):
+        losses[row] = losses[row] if np.isfinite(losses[row]) else np.inf
+        leader = row if losses[row] < losses[leader] else leader
+    return leader
 
 
 class Search:
@@ -87,7 +107,7 @@ class Search:
     @property
     def error(self) -> float:
         """The best candidate's error in the user's terms."""
-        return self.objective.error(float(self.best.fitness[0]), self.best.mask[0])
+        return self.objective.error(self.best.fitness.item(), self.best.mask[0])
 
     def affords(self, evaluations: int) -> bool:
         """Whether the budget has room for that many more evaluations."""
@@ -114,18 +134,20 @@ class Search:
         return self._score(population, None)
 
     def _score(self, population: Population, ceilings: Floats | None) -> Population:
-        leader = population.fitness.argmin()  # an unscored row, if there is one
-        if math.isnan(population.fitness[leader]):
-            population = self._completed(population, ceilings)
-            leader = population.fitness.argmin()
+        unscored, leader = _survey(population.fitness)
+        if unscored:
+            every = unscored == len(population.fitness)
+            population = (self._scored if every else self._completed)(population, ceilings)
+            leader = _settle(population.fitness)
         if population.fitness[leader] < self.best.fitness[0]:
-            self.best = population.take(np.array([leader]))
+            one = slice(leader, leader + 1)
+            self.best = Population(
+                population.weights[one], population.mask[one], population.fitness[one]
+            )
         return population
 
     def _completed(self, population: Population, ceilings: Floats | None) -> Population:
         rows = np.isnan(population.fitness).nonzero()[0]
-        if len(rows) == len(population.fitness):
-            return self._scored(population, ceilings)
         some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
         weights, fitness = population.weights, population.fitness.copy()
         fitness[rows] = some.fitness
@@ -140,12 +162,14 @@ class Search:
         offspring = self.parents
         selected = False
         for slot in self.slots:
-            if (self.generation + 1) % slot.schedule.every:
+            schedule = slot.schedule
+            if (self.generation + 1) % schedule.every:
                 continue
             if slot.name == SURVIVORS:
                 offspring, selected = self._observed(offspring), True
-            offspring = self._apply(slot, offspring)
-        self.parents = self.score(offspring) if selected else self._observed(offspring)
+            apply = self._operate if schedule.best is None else self._operate_on_best
+            offspring = apply(slot, offspring)
+        self.parents = self._score(offspring, None) if selected else self._observed(offspring)
         self.generation += 1
 
     def _bounded(self, weights: Floats) -> Floats:
@@ -165,10 +189,7 @@ class Search:
             losses, paid = np.full(len(weights), np.inf), slice(int(covered))
             if covered:
                 losses[paid] = self.objective.loss(weights[paid], mask[paid])
-        fitness = np.fmin(losses, np.inf)  # which turns NaN into infinity
-        if fitness[fitness.argmin()] == -np.inf:
-            fitness[fitness == -np.inf] = np.inf
-        return Population(weights, mask, fitness)
+        return Population(weights, mask, np.array(losses, np.float64))
 
     def _observed(self, offspring: Population) -> Population:
         paired = self._gives_up_losers and len(offspring.fitness) == len(self.parents.fitness)
@@ -178,9 +199,7 @@ class Search:
         self.offspring = trials
         return trials
 
-    def _apply(self, slot: Slot, offspring: Population) -> Population:
-        if slot.schedule.best is None:
-            return self._operate(slot, offspring)
+    def _operate_on_best(self, slot: Slot, offspring: Population) -> Population:
         offspring = self.score(offspring)
         rows = offspring.ranking()[: slot.schedule.best]
         return offspring.with_rows(rows, self._operate(slot, offspring.take(rows)))

@@ -1,13 +1,11 @@
 """Differential evolution (Storn and Price, 1997): its mutations, crossovers and selection."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from neuroevo import (
-    Bools,
     Crossover,
     Floats,
     Ints,
@@ -20,42 +18,34 @@ from neuroevo import (
     compiled,
     register,
 )
-
-WORDS = 2.0**32  # how many values `random_words` can take
+from neuroevo_plugins.draws import new_seed, uniform_pair
 
 
 @compiled
-def distinct_others(draws: Floats) -> Ints:
-    """For each row, different rows other than itself, from uniform draws (rows x picks)."""
-    size, count = draws.shape
-    picks = np.empty((size, count), np.int64)
-    taken = np.empty(count + 1, np.int64)  # kept in ascending order
+def pick_others(seed: int, picks: Ints) -> None:
+    """Fill each line of `picks` with different rows, other than its own."""
+    size, count = picks.shape
     for row in range(size):
-        taken[0] = row
         for k in range(count):
-            # Count along the rows that are still free.
-            pick, place = int(draws[row, k] * (size - 1 - k)), 0
-            while place <= k and pick >= taken[place]:
-                pick, place = pick + 1, place + 1
-            for later in range(k, place - 1, -1):
-                taken[later + 1] = taken[later]
-            picks[row, k] = taken[place] = pick
-    return picks
+            picks[row, k] = int(uniform_pair(seed, row * count + k)[0] * (size - 1 - k))
+        # Each pick counts along the rows that were still free, so it steps over those taken.
+        for k in range(count - 1, -1, -1):
+            for earlier in range(k - 1, -1, -1):
+                picks[row, k] += picks[row, k] >= picks[row, earlier]
+            picks[row, k] += picks[row, k] >= row
 
 
 @compiled
-def add_differences(weights: Floats, rows: Ints, factor: float) -> Floats:
+def add_differences(weights: Floats, rows: Ints, factor: float, mutants: Floats) -> None:
     """Each line of `rows` names a base, then pairs whose differences are scaled and added."""
-    mutants = np.empty((len(rows), weights.shape[1]))
     for line in range(len(rows)):
-        mutant, base = mutants[line], weights[rows[line, 0]]
-        for i in range(len(mutant)):
-            mutant[i] = base[i]
-        for k in range(1, rows.shape[1], 2):
-            plus, minus = weights[rows[line, k]], weights[rows[line, k + 1]]
-            for i in range(len(mutant)):
-                mutant[i] += factor * (plus[i] - minus[i])
-    return mutants
+        base, plus, minus = rows[line, 0], rows[line, 1], rows[line, 2]
+        for i in range(weights.shape[1]):
+            mutants[line, i] = weights[base, i] + factor * (weights[plus, i] - weights[minus, i])
+        for k in range(3, rows.shape[1], 2):
+            plus, minus = rows[line, k], rows[line, k + 1]
+            for i in range(weights.shape[1]):
+                mutants[line, i] += factor * (weights[plus, i] - weights[minus, i])
 
 
 @dataclass
@@ -70,11 +60,15 @@ class DifferentialMutation(Mutation):
     def others(self, offspring: Population, search: Search) -> Ints:
         """For each row, as many other rows as this mutation combines."""
         self.check_rows(offspring)
-        return distinct_others(search.rng.random((len(offspring), self.min_population - 1)))
+        picks = np.empty((len(offspring.fitness), self.min_population - 1), np.int64)
+        pick_others(new_seed(search.rng), picks)
+        return picks
 
     def moved(self, offspring: Population, rows: Ints) -> Population:
         """The mutants from these bases and pairs."""
-        return offspring.with_weights(add_differences(offspring.weights, rows, self.factor))
+        mutants = np.empty(offspring.weights.shape)
+        add_differences(offspring.weights, rows, self.factor, mutants)
+        return offspring.with_weights(mutants)
 
 
 def best_rows(offspring: Population, search: Search) -> Ints:
@@ -140,33 +134,28 @@ def paired_parents(offspring: Population, search: Search, name: str) -> Populati
     return search.parents
 
 
-def random_words(shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
-    """Uniform 32-bit integers, which cost a third of what floats do."""
-    count = math.prod(shape)
-    return np.ndarray(shape, np.uint32, rng.bit_generator.random_raw((count + 1) // 2))
-
-
 @compiled
-def _binomial_mix(mutants: Floats, parents: Floats, words: Ints, rates: Floats) -> Floats:
+def _binomial_mix(
+    mutants: Floats, parents: Floats, rates: Floats, seed: int, mixed: Floats
+) -> None:
     size, count = mutants.shape
-    mixed = np.empty((size, count))
     for row in range(size):
-        threshold = int(rates[row] * WORDS)
+        rate, first = rates[min(row, len(rates) - 1)], row * count
         for i in range(count):
             # Reading both first avoids a branch that random choices would mispredict.
             mutant, parent = mutants[row, i], parents[row, i]
-            mixed[row, i] = mutant if words[row, i] < threshold else parent
-        certain = int(words[row, count] / WORDS * count)
+            mixed[row, i] = mutant if uniform_pair(seed, first + i)[0] < rate else parent
+        certain = int(uniform_pair(seed, first)[1] * count)
         mixed[row, certain] = mutants[row, certain]
-    return mixed
 
 
 def binomial_mix(
     mutants: Floats, parents: Floats, rates: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Each weight from the mutant with its row's rate, and one in each row for certain."""
-    words = random_words((len(mutants), mutants.shape[1] + 1), rng)
-    return _binomial_mix(mutants, parents, words, rates)
+    """Each weight from the mutant with its row's rate, or the only one; one a row for certain."""
+    mixed = np.empty(mutants.shape)
+    _binomial_mix(mutants, parents, rates, new_seed(rng), mixed)
+    return mixed
 
 
 @dataclass
@@ -188,7 +177,7 @@ class Binomial(DifferentialCrossover):
 
     def cross(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
-        rates = np.array(float(self.rate)).repeat(len(parents.fitness))
+        rates = np.array([self.rate], np.float64)
         return offspring.with_weights(
             binomial_mix(offspring.weights, parents.weights, rates, search.rng)
         )
@@ -212,13 +201,11 @@ class Exponential(DifferentialCrossover):
 
 
 @compiled
-def winners(wins: Bools, trials: Any, parents: Any) -> Any:
-    """`np.where` by rows, at a third of its cost for a small population."""
-    rows = np.empty(trials.shape, trials.dtype)
+def _put_winners(losses: Floats, to_beat: Floats, trials: Any, rows: Any) -> None:
     for row in range(len(rows)):
-        for i in range(rows.shape[1]):
-            rows[row, i] = trials[row, i] if wins[row] else parents[row, i]
-    return rows
+        if losses[row] <= to_beat[row]:
+            for i in range(rows.shape[1]):
+                rows[row, i] = trials[row, i]
 
 
 @register("greedy")
@@ -230,9 +217,9 @@ class Greedy(Selection):
 
     def select(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
-        wins = offspring.fitness <= parents.fitness
-        mask = parents.mask
+        weights, mask = parents.weights.copy(), parents.mask
+        _put_winners(offspring.fitness, parents.fitness, offspring.weights, weights)
         if offspring.mask is not mask:
-            mask = winners(wins, offspring.mask, mask)
-        weights = winners(wins, offspring.weights, parents.weights)
+            mask = mask.copy()
+            _put_winners(offspring.fitness, parents.fitness, offspring.mask, mask)
         return Population(weights, mask, np.minimum(offspring.fitness, parents.fitness))

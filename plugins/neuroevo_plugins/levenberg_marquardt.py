@@ -16,7 +16,6 @@ from neuroevo import (
     Search,
     check_range,
     jacobian_evaluations,
-    parallel_map,
     register,
     require,
 )
@@ -31,12 +30,8 @@ def damped_step(equations: NormalEquations, damping: float) -> Floats:
     """The step that minimises the damped model, or zeros if rounding leaves it no minimum."""
     matrix = equations.curvature.copy()
     matrix.ravel()[:: len(matrix) + 1] += damping
-    try:
-        lower = np.linalg.cholesky(matrix)  # unlike SciPy's, it lets other threads run
-    except np.linalg.LinAlgError:
-        return np.zeros(len(matrix))
-    step: Floats = lapack.dpotrs(lower.T, -equations.slope)[0]
-    return step
+    _, step, failure = lapack.dposv(matrix.T, -equations.slope, lower=True, overwrite_a=True)
+    return np.zeros(len(matrix)) if failure else step
 
 
 @register("levenberg_marquardt")
@@ -98,8 +93,7 @@ class LevenbergMarquardt(LocalSearch):
             if not waiting or not search.affords(len(waiting) + len(weights)):
                 break
             rows = list(waiting)
-            seconds = sum(len(each.live) ** 3 for each in waiting.values()) * 2e-11
-            steps = parallel_map(lambda row: damped_step(waiting[row], damping[row]), rows, seconds)
+            steps = [damped_step(waiting[row], damping[row]) for row in rows]
             trials = weights.take(rows, 0)
             for trial, row, step in zip(trials, rows, steps, strict=True):
                 trial[waiting[row].live] += step
@@ -108,7 +102,7 @@ class LevenbergMarquardt(LocalSearch):
             for row, step, trial, loss in zip(rows, steps, trials, losses.tolist(), strict=True):
                 equations = waiting[row]
                 gain = equations.loss - loss
-                expected = float(step @ (damping[row] * step - equations.slope))
+                expected = float(damping[row] * step.dot(step) - step.dot(equations.slope))
                 if gain > 0 and expected > 0:
                     weights[row] = trial
                     damping[row] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)

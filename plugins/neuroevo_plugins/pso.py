@@ -11,7 +11,6 @@ import numpy as np
 
 from neuroevo import (
     Floats,
-    Ints,
     Mutation,
     Population,
     Search,
@@ -20,7 +19,7 @@ from neuroevo import (
     register,
     require,
 )
-from neuroevo_plugins.de import WORDS, random_words
+from neuroevo_plugins.draws import new_seed, uniform_pair
 
 
 @compiled
@@ -41,25 +40,26 @@ def fly(
     bests: Floats,
     losses: Floats,
     ring: bool,
-    words: Ints,
+    seed: int,
     pulls: tuple[float, float, float],
     lower: Floats,
     upper: Floats,
     velocity_limit: float,
     binding: bool,
-) -> Floats:
-    """Update the velocities in place and return the new positions. `losses` are the bests'."""
+    moved: Floats,
+) -> None:
+    """Update the velocities, and write the new positions to `moved`. `losses` are the bests'."""
     inertia, cognitive, social = pulls
-    moved, size = np.empty_like(positions), len(positions)
+    size, count = positions.shape
     overall = _best_of(losses, 0, range(size))
     for row in range(size):
-        leader = bests[_best_of(losses, row, range(-1, 2)) if ring else overall]
-        for i in range(len(lower)):
-            here = positions[row, i]
+        leader = _best_of(losses, row, range(-1, 2)) if ring else overall
+        for i in range(count):
+            here, draws = positions[row, i], uniform_pair(seed, row * count + i)
             velocity = (
                 inertia * velocities[row, i]
-                + cognitive * (words[0, row, i] / WORDS) * (bests[row, i] - here)
-                + social * (words[1, row, i] / WORDS) * (leader[i] - here)
+                + cognitive * draws[0] * (bests[row, i] - here)
+                + social * draws[1] * (bests[leader, i] - here)
             )
             limit = velocity_limit * (upper[i] - lower[i])
             velocity = min(max(velocity, -limit), limit)
@@ -67,7 +67,6 @@ def fly(
             # A particle that kept its speed would press against the bound, or bounce for ever.
             stopped = binding & ((there < lower[i]) | (there > upper[i]))
             velocities[row, i] = 0.0 if stopped else velocity
-    return moved
 
 
 @register("pso")
@@ -106,17 +105,19 @@ class ParticleSwarm(Mutation):
         particles = search.offspring if search.offspring.weights.shape == shape else offspring
         if self.velocities.shape != shape:
             self.velocities = np.zeros(shape)
-        moved = fly(
+        moved = np.empty(shape)
+        fly(
             particles.weights,
             self.velocities,
             offspring.weights,
             offspring.fitness,
             self.neighbourhood == "ring",
-            random_words((2, *shape), search.rng),
+            new_seed(search.rng),
             (self.inertia, self.cognitive, self.social),
             box.lower,
             box.upper,
             self.velocity_limit,
             box.binding,
+            moved,
         )
         return particles.with_weights(moved)

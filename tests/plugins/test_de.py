@@ -34,8 +34,8 @@ def test_mutants_follow_the_published_formulas(mutation, scored):
 
 
 def test_every_choice_of_other_rows_is_equally_likely():
-    rng = np.random.default_rng(0)
-    counts = Counter(tuple(de.distinct_others(rng.random((5, 3)))[2]) for _ in range(2400))
+    search = search_with(random_rows(5, 2))
+    counts = Counter(tuple(de.Rand1().others(search.parents, search)[2]) for _ in range(2400))
     assert set(counts) == set(itertools.permutations([0, 1, 3, 4], 3))
     assert stats.chisquare(list(counts.values())).pvalue > 0.01
 

@@ -2,7 +2,8 @@ import copy
 
 import numpy as np
 import pytest
-from neuroevo_plugins.de import Greedy, random_words
+from neuroevo_plugins.de import Greedy
+from neuroevo_plugins.draws import new_seed, uniform_pair
 from neuroevo_plugins.pso import ParticleSwarm
 
 from tests.searching import random_rows, rosenbrock, search_with
@@ -12,7 +13,8 @@ def plain_swarm(x, rng, ring, generations):
     """The textbook algorithm within +-1, with a velocity limit of 0.3."""
     x, velocity, own = x.copy(), np.zeros_like(x), x.copy()
     for _ in range(generations):
-        draws = random_words((2, *x.shape), rng) / 2**32
+        seed = new_seed(rng)
+        draws = np.transpose([uniform_pair(seed, i) for i in range(x.size)]).reshape(2, *x.shape)
         for i in range(len(x)):
             neighbours = [(i + k) % len(x) for k in (0, -1, 1)] if ring else range(len(x))
             leader = min((own[j] for j in neighbours), key=rosenbrock)

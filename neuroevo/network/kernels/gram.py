@@ -18,7 +18,12 @@ from neuroevo.network.kernels.units import packed_networks
 from neuroevo.network.kernels.vectors import DOUBLES, Array, aligned_zeros
 
 # Patches overhang, so a block and its product need this many spare rows.
-SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS) - 1
+_SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS) - 1
+
+
+def product_shape(n_live: int) -> tuple[int, int]:
+    """Of the array that `fill_gram` works in."""
+    return (n_live + 1 + _SPARE_ROWS,) * 2
 
 
 @inlined
@@ -36,19 +41,25 @@ def fill_gram(
     codes: Array,
     n_inputs: int,
     n_outputs: int,
-    columns: Array,
+    live: Array,
     tiles: Array,
     wiring: Any,
     steps: Any,
     block_values: int,
     gram: Array,
 ) -> None:
-    """Turn `gram`, zeros with spare rows and columns, into [J r]'[J r] of one network.
+    """Write the lower triangle of one network's [J r]'[J r] to `gram`, of `product_shape`.
 
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
     packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    network, plan, size, n_lanes = packed[0], plans[0], len(gram) - SPARE_ROWS, tiles.shape[2]
+    network, plan, size, n_lanes = packed[0], plans[0], len(gram) - _SPARE_ROWS, tiles.shape[2]
+    columns, column = np.empty(len(live), np.int64), 0
+    for i in range(len(live)):
+        columns[i], column = column if live[i] else -1, column + live[i]
+    for i in range(len(gram)):
+        for j in range(min(i + 2 * _SPARE_ROWS, len(gram))):
+            gram[i, j] = 0.0
     most = max(256 // n_lanes, block_values // (size * n_outputs * n_lanes))
     n_blocks = -(-len(tiles) // most)
     count = -(-len(tiles) // n_blocks)
@@ -82,6 +93,16 @@ def fill_gram(
                 traces,
             )
         _add_gram(padded.reshape(len(padded), -1), size, gram)
-    for i in range(size):
-        for j in range(i):
-            gram[j, i] = gram[i, j]
+
+
+@kernel
+def join_parts(parts: Array, scale: float, gram: Array) -> None:
+    """Write the scaled sum of what `fill_gram` gave for each part to both triangles of `gram`."""
+    for i in range(len(gram)):
+        for j in range(i + 1):
+            gram[i, j] = parts[0, i, j]
+        for part in range(1, len(parts)):
+            for j in range(i + 1):
+                gram[i, j] += parts[part, i, j]
+        for j in range(i + 1):
+            gram[j, i] = gram[i, j] = gram[i, j] * scale

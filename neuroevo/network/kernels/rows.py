@@ -69,6 +69,27 @@ def error(zero: Vector, tile: Array, y: Array, output: int) -> Vector:
 
 
 @kernel
+def fill_tiles(x: Array, y: Array, tiles: Array) -> None:
+    """Lay inputs and targets, each columns x rows, into tiles of zeros."""
+    n_lanes = tiles.shape[2]
+    for index in range(len(tiles)):
+        tile, first = tiles[index], index * n_lanes
+        count = min(n_lanes, x.shape[1] - first)
+        for i in range(len(x)):
+            for lane in range(count):
+                put(tile, (i, lane), item(x, (i, first + lane)))
+        for output in range(len(y)):
+            for lane in range(count):
+                put(
+                    tile,
+                    (target_column(tile, len(y), output), lane),
+                    item(y, (output, first + lane)),
+                )
+        for lane in range(count):
+            put(tile, (len(tile) - 1, lane), 1.0)
+
+
+@kernel
 def fill_logarithms(tiles: Array, product_slopes: Array) -> None:
     """Complete the features for product units."""
     for index in range(len(tiles)):
@@ -108,11 +129,13 @@ def squared_errors(
     n_outputs: int,
     tiles: Array,
     ceilings: Array,
+    count: float,
     totals: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`.
 
-    If there are `ceilings`, a network is given up, at infinity, once its total passes its own.
+    If there are `ceilings`, a network is given up, at infinity, once its total passes `count` times
+    its own.
     """
     packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
@@ -121,8 +144,9 @@ def squared_errors(
     for first in range(0, len(tiles), block):
         some = tiles[first : first + block]
         for row in range(len(weights)):
-            allowance = ceilings[row] - totals[row] - sums[row] if len(ceilings) else np.inf
-            if allowance != -np.inf:
+            spent = totals[row] + sums[row]
+            allowance = ceilings[row] * count - spent if len(ceilings) else np.inf
+            if spent != np.inf:
                 sums[row] += _block_errors(
                     packed[row], plans[row], n_inputs, some, y, trace, allowance
                 )
@@ -194,7 +218,7 @@ def _add_input_gradients(
 def _add_gradient(
     weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, trace: Array, sums: Array
 ) -> None:
-    """Add half the gradient to `sums` (packed weights x narrow lanes), and the loss to its last row."""
+    """Add half the gradient to `sums` (packed weights x narrow lanes), then the loss."""
     zero, n_outputs = zeros(tiles, WIDE), len(y)
     for index in range(len(tiles)):
         tile = tiles[index]
@@ -229,7 +253,7 @@ def gradients(
     tiles: Array,
     totals: Array,
 ) -> None:
-    """Fill `totals`, zeros of individuals x weights + 1: the squared errors' gradient, then their sum."""
+    """Fill each row of `totals`, which is zeros, with the squared errors' gradient and sum."""
     packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_weights = weights.shape[1]
     y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
