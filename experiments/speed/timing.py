@@ -39,6 +39,15 @@ def timed(call: Callable) -> tuple[float, object]:
     return time.perf_counter() - started, result
 
 
+def _await_idle_threads() -> None:
+    """A BLAS's threads spin for a while after a call, on the cores that the next side needs."""
+    for _ in range(0 if one_core() else 100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
 def race(*calls: Callable, seconds: float = 0.1, rounds: int = 3) -> list[float]:
     """The median time of each call, once it has been run before.
 
@@ -49,6 +58,7 @@ def race(*calls: Callable, seconds: float = 0.1, rounds: int = 3) -> list[float]
         for call, own in zip(calls, times, strict=True):
             if sum(own) > 10 * seconds:  # so slow a call varies little
                 continue
+            _await_idle_threads()
             end = time.perf_counter() + seconds / rounds
             own.append(timed(call)[0])
             while time.perf_counter() < end:

@@ -73,7 +73,7 @@ class Evaluator(ABC, Generic[Part]):
 
         jobs = list(itertools.product(range(len(weights)), range(len(parts))))
         parallel_map(fill, jobs, len(live) * seconds)
-        grams = [np.empty((size + 1, size + 1)) for size in sizes]
+        grams: list[Floats] = [np.empty((size + 1, size + 1)) for size in sizes]
         for own, gram in zip(sums, grams, strict=True):
             join_parts(own, scale, gram)
         return grams

@@ -40,7 +40,7 @@ def wire(
     n_inputs = signals.shape[1] - fixed.shape[1]
     pairs = np.array(regressors, dtype=np.int64).reshape(-1, 2)
     n_measured = int((pairs[:, 0] < n_inputs).sum())
-    sources, columns = pairs[:n_measured], signals
+    sources, columns = pairs[:n_measured], signals[:, :n_inputs]
     mixing: Floats = np.eye(len(pairs) - n_measured)
     if basis is not None:
         columns = lagged(signals, regressors[:n_measured]) @ basis[:n_measured, :n_measured].T

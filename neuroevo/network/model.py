@@ -20,8 +20,9 @@ from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.network.terms import FixedTerm, Regressor, Scaling, fixed_part, lagged, side_by_side
 
-# Long inputs are worked through in pieces of about this many values.
-_VALUES_AT_ONCE = 1 << 18
+# Long inputs are worked through in pieces of about this many values, or a free run in
+# pieces of this many steps. Memory that is used again costs far less than new.
+_VALUES_AT_ONCE, _STEPS_AT_ONCE = 1 << 16, 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,8 @@ class Model:
             measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
         predicted = np.full(measured.shape, np.nan)
         back = self.max_lag + steps - 1
-        size = max(1, back // steps, _VALUES_AT_ONCE // max(steps, len(self.regressors)))
+        width = min(len(self.regressors), 64)  # each costs a call, which too few rows do not repay
+        size = max(1, back // steps, _VALUES_AT_ONCE // max(steps, width))
         for first in range(0 if steps == 1 else back, len(inputs), size):
             window = slice(max(0, first - back), first + size)
             ahead = self._ahead(inputs[window], measured[window], steps)
@@ -131,9 +133,16 @@ class Model:
         self._refuse_gaps(inputs, start)
         outputs = np.zeros((len(inputs), start.shape[1]))
         outputs[:warmup] = start
-        signals, fixed = self._standardised(inputs, outputs)
-        rows = np.arange(warmup, len(inputs))
-        outputs[warmup:] = self._run(signals, fixed, rows, rows == warmup)
+        back, run = self.max_lag, None
+        size = max(back, _STEPS_AT_ONCE)
+        for first in range(warmup, len(inputs), size):
+            window = slice(first - back, first + size)
+            signals, fixed = self._standardised(inputs[window], outputs[window])
+            if run is not None:  # the way through the data's units would round them
+                signals[:back, inputs.shape[1] :] = run[len(run) - back :]
+            rows = np.arange(back, len(signals))
+            run = self._run(signals, fixed, rows, rows == back)
+            outputs[first : first + size] = self._in_units(run)
         return outputs[:, 0] if outputs.shape[1] == 1 and np.ndim(first_outputs) < 2 else outputs
 
     def simulate_across_gaps(
@@ -162,7 +171,9 @@ class Model:
         values = np.full(measured.shape, np.nan)
         repeated = (rows[restarts, None] - 1 - np.arange(min(warmup, len(inputs)))).ravel()
         values[repeated] = measured[repeated]
-        values[rows] = self._run(*self._standardised(inputs, measured), rows, restarts)
+        values[rows] = self._in_units(
+            self._run(*self._standardised(inputs, measured), rows, restarts)
+        )
         return values, running
 
     def save(self, path: str | Path) -> None:
@@ -209,7 +220,7 @@ class Model:
     def _run(self, signals: Floats, fixed: Floats, rows: Any, restarts: Any) -> Floats:
         wiring = wire(signals, fixed, self.regressors, self.product_slopes, np.float64)
         steps = Steps(rows, restarts, np.zeros(len(rows), dtype=np.bool_))
-        return self._in_units(trajectory(self.layout, self.weights, self.mask, wiring, steps))
+        return trajectory(self.layout, self.weights, self.mask, wiring, steps)
 
     def _ahead(self, inputs: Floats, measured: Floats, steps: int) -> Floats:
         signals, fixed = self._standardised(inputs, measured)
@@ -222,7 +233,7 @@ class Model:
         rows = (starts[:, None] + np.arange(steps)).ravel()
         runs = self._run(signals, fixed, rows, np.arange(len(rows)) % steps == 0)
         predicted = np.full(measured.shape, np.nan)
-        predicted[starts + steps - 1] = runs[steps - 1 :: steps]
+        predicted[starts + steps - 1] = self._in_units(runs[steps - 1 :: steps])
         return predicted
 
 

@@ -59,11 +59,9 @@ class TrainingData:
         longest = max(self.max_lag, self.dynamics.longest_fixed_lag) if self.dynamics else 0
         values = side_by_side([(r.inputs, r.outputs) for r in dataset.train], gap=longest)
         require(not np.isinf(values).any(), "The training data holds an infinite value. Remove it.")
-        self._known: Bools = ~np.isnan(values.T)  # signals x rows
-        for name, some in zip(
-            self.input_names + self.output_names, self._known.any(1), strict=True
-        ):
-            if not some:
+        names = self.input_names + self.output_names
+        for name, empty in zip(names, np.isnan(values).all(0).tolist(), strict=True):
+            if empty:
                 raise NeuroevoError(
                     f"The training data has no value of {name!r}. Give some, or leave it out."
                 )
@@ -108,10 +106,11 @@ class TrainingData:
         """Whether the targets and all these regressors are known, for each row."""
         cells = len(self.signals) * len(regressors)
         check_limit("rows x regressors", cells, MAX_CELLS, "Use fewer lags or rows.")
+        known = ~np.isnan(self.signals.T)
         complete: Bools = np.asarray(~np.isnan(self.targets).any(axis=1))
         for signal, lag in regressors:
             complete[:lag] = False
-            complete[lag:] &= self._known[signal, : max(0, len(complete) - lag)]
+            complete[lag:] &= known[signal, : max(0, len(complete) - lag)]
         return complete
 
     def complete_rows(self, regressors: tuple[Regressor, ...]) -> Ints:

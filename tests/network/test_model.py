@@ -50,6 +50,14 @@ def test_working_in_pieces_changes_nothing(model, steps, monkeypatch):
     np.testing.assert_allclose(model.predict(inputs, outputs, steps), expected)
 
 
+@pytest.mark.parametrize("steps", [1, 4, 11])
+def test_a_free_run_in_pieces_has_the_same_bits(model, steps, monkeypatch):
+    inputs, outputs = random_record(model, rows=25)
+    whole = model.simulate(inputs, outputs[:5])
+    monkeypatch.setattr(model_module, "_STEPS_AT_ONCE", steps)
+    np.testing.assert_array_equal(model.simulate(inputs, outputs[:5]), whole)
+
+
 def test_a_missing_value_blanks_only_the_rows_that_read_it(model):
     inputs, outputs = random_record(model)
     inputs[10, 0] = outputs[20] = np.nan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from llvmlite import ir
@@ -27,9 +28,8 @@ def _totals(builder: Any, vectors: list[Any]) -> Any:
     """One vector of the sums of these vectors' lanes. Folding them together shares the work."""
     count = len(vectors)
     while vectors[0].type.count * len(vectors) > count:
-        pairs = zip(vectors[::2], vectors[1::2], strict=True) if vectors[1:] else [(*vectors, None)]
         folded = []
-        for a, b in pairs:
+        for a, b in itertools.zip_longest(vectors[::2], vectors[1::2]):
             size = a.type.count * (1 if b is None else 2)
             evens, odds = (shuffle(builder, a, list(range(k, size, 2)), b) for k in (0, 1))
             folded.append(builder.fadd(evens, odds))

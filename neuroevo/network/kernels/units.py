@@ -185,7 +185,7 @@ def _weight(zero: Vector, weights: Array, index: int) -> Vector:
 
 @inlined
 def _weighted_sum(
-    zero: Vector, weights: Array, plan: Array, slot: int, n_inputs: int, n_outputs: int, x: Array
+    zero: Vector, weights: Array, plan: Array, slot: Any, n_inputs: int, n_outputs: int, x: Array
 ) -> Vector:
     """z of the unit in a slot, or zero past the last."""
     if slot == item(plan, (N_CODES,)):
