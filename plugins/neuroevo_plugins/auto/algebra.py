@@ -14,7 +14,9 @@ def solve(curvature: Floats, right: Floats) -> Floats:
     scale = 1 / np.sqrt(curvature.diagonal() + 1e-300)[:, None]
     balanced = curvature * scale * scale.T
     np.fill_diagonal(balanced, 1 + _JITTER * len(curvature))
-    factor, solution, failure = scipy.linalg.lapack.dposv(balanced.T, right * scale)
+    factor, solution, failure = scipy.linalg.lapack.dposv(
+        balanced.T, right * scale, lower=True, overwrite_a=True
+    )
     if failure or not np.isfinite(factor.trace()):
         raise np.linalg.LinAlgError("the curvature is not positive definite")
     return np.asarray(solution * scale)

@@ -64,7 +64,7 @@ class Arena:
         coefficients = np.linalg.lstsq(x, targets, rcond=1e-10)[0]
         return coefficients, np.sqrt(np.mean((x @ coefficients - targets) ** 2, axis=0))
 
-    @property
+    @cached_property
     def output_step(self) -> float:
         """About how much the nonlinear units have to add to an output in one step."""
         return max(1e-9, float(np.sqrt(np.mean(self.linear_fit[1] ** 2))))

@@ -66,7 +66,7 @@ class Candidate:
 
     def precision(self) -> Floats:
         """The prior's, over the free weights."""
-        return self.prior.precision(self.layout)[self.free][:, self.free]
+        return self.prior.precision(self.layout).take(self.free, 0).take(self.free, 1)
 
     def on_plain_lags(self) -> Candidate:
         """The same network reading the lags themselves, where a connection is one lag."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,19 +17,25 @@ class Posterior(Objective):
     offers = NetworkObjective.offers - {"mask"}  # connections are left to the pruning
 
     def __init__(
-        self, errors: NetworkObjective, candidate: Candidate, on_jacobian: Callable[[], None]
+        self,
+        errors: NetworkObjective,
+        candidate: Candidate,
+        at_start: NormalEquations,
+        on_jacobian: Callable[[], None],
     ) -> None:
+        """`at_start` is the error's Gauss-Newton model at the candidate, which is known already."""
         self.errors, self.on_jacobian, self.counter = errors, on_jacobian, errors.counter
         self.free, self.trainable = candidate.free, candidate.trainable
-        self.start = candidate.weights
+        self.start, self.at_start = candidate.weights, at_start
         self.scale = np.ones(candidate.layout.n_weights)
         parts, path = candidate.layout.split(self.scale), candidate.layout.n_outputs
         # A power of two, so that scaling there and back changes no bit.
-        step = 2.0 ** np.round(np.log2(candidate.arena.output_step))
+        step = 2.0 ** round(math.log2(candidate.arena.output_step))
         parts.bias[...] = parts.inputs[:path] = parts.gains[path:] = step
         box = errors.box
         self.box = Box(box.lower / self.scale, box.upper / self.scale, box.binding)
-        self.products = np.outer(self.scale[self.free], self.scale[self.free])
+        self.steps = self.scale[self.free]
+        self.products = self.steps[:, None] * self.steps
         self.decay = candidate.uncertainty * candidate.precision() * self.products
 
     def loss(self, weights: Floats, mask: Bools) -> Floats:
@@ -41,13 +48,17 @@ class Posterior(Objective):
         return loss + penalty, gradient
 
     def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
-        found = self.errors.normal_equations(self.solution(weights, mask), mask, self.trainable)
-        equations = []
-        for own, penalty, pull in zip(found, *self._penalty(weights), strict=True):
-            self.on_jacobian()
-            curvature = own.curvature * self.products + self.decay
-            slope = own.slope * self.scale[self.free] + pull
-            equations.append(NormalEquations(own.loss + penalty, self.free, curvature, slope))
+        networks, found = self.solution(weights, mask), [self.at_start]
+        if networks.tobytes() != self.start.tobytes():
+            found = self.errors.normal_equations(networks, mask, self.trainable)
+            for _ in found:
+                self.on_jacobian()
+        (penalties, pulls), equations = self._penalty(weights), []
+        for row, own in enumerate(found):
+            curvature = own.curvature * self.products
+            curvature += self.decay
+            loss, slope = own.loss + penalties.item(row), own.slope * self.steps + pulls[row]
+            equations.append(NormalEquations(loss, self.free, curvature, slope))
         return equations
 
     def live(self, mask: Bools) -> Bools:
@@ -58,6 +69,6 @@ class Posterior(Objective):
 
     def _penalty(self, weights: Floats) -> tuple[Floats, Floats]:
         """What the prior adds to each row's loss, and half its gradient."""
-        free = weights[:, self.free]
-        pull = free @ self.decay
-        return (free * pull).sum(axis=1), pull
+        free = weights.take(self.free, 1)
+        pull = free.dot(self.decay)
+        return np.vecdot(free, pull), pull

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -40,14 +41,14 @@ class Prior:
 
     def precision(self, layout: Layout) -> Floats:
         """The inverse covariance of all weights."""
-        precision = np.diag(np.append(1 / self.variances, 0.0)[self._groups(layout)])
+        precision = np.diag(np.append(1 / self.variances, 0.0)[_groups(layout, self.n_shrunk)])
         units = _input_positions(layout)
-        precision[units[:, :, None], units[:, None, :]] = np.linalg.inv(self.covariance)
+        precision[units[:, :, None], units[:, None, :]] = self._input_precision
         return precision
 
     def estimated(self, layout: Layout, weights: Floats, resolution: Floats) -> Prior:
         """`resolution`, weights x weights, says how far the data, not the prior, sets each."""
-        groups = self._groups(layout)
+        groups = _groups(layout, self.n_shrunk)
         counts = np.bincount(groups, resolution.diagonal().clip(0, 1), INPUTS + 1)
         squares = np.bincount(groups, weights**2, INPUTS + 1)
         variances = (squares + TRUST * self.expected) / (counts + TRUST)
@@ -73,14 +74,21 @@ class Prior:
         covariance = np.diag((basis.T @ self.covariance @ basis).diagonal())
         return replace(self, covariance=covariance, n_shrunk=0, aligned=False)
 
-    def _groups(self, layout: Layout) -> Ints:
-        groups, path = np.full(layout.n_weights, FLAT), layout.n_outputs
-        parts = layout.split(groups)
-        parts.inputs[:path, : self.n_shrunk] = LINEAR
-        parts.inputs[path:], parts.biases[path:], parts.gains[path:] = INPUTS, BIASES, GAINS
-        return groups
+    @functools.cached_property
+    def _input_precision(self) -> Floats:
+        return np.linalg.inv(self.covariance)
 
 
+@functools.lru_cache(16)
+def _groups(layout: Layout, n_shrunk: int) -> Ints:
+    groups, path = np.full(layout.n_weights, FLAT), layout.n_outputs
+    parts = layout.split(groups)
+    parts.inputs[:path, :n_shrunk] = LINEAR
+    parts.inputs[path:], parts.biases[path:], parts.gains[path:] = INPUTS, BIASES, GAINS
+    return groups
+
+
+@functools.lru_cache(16)
 def _input_positions(layout: Layout) -> Ints:
     """Nonlinear units x features."""
     return layout.split(np.arange(layout.n_weights)).inputs[layout.n_outputs :]

@@ -21,7 +21,7 @@ from neuroevo_plugins.auto.trainer import EXACT, BudgetSpentError, Trainer
 from neuroevo_plugins.auto.work import affordable_weights
 
 # The search's work on 1,000 rows, in the unit of work.py, and the power of the rows it grows with.
-SERIES_WORK, TABLE_WORK, WORK_POWER = 4.5, 3.2, 0.45
+SERIES_WORK, TABLE_WORK, WORK_POWER = 4.1, 2.9, 0.45
 # Training the chosen networks on all rows may take about this share more.
 FINISHING = 0.6
 MOST_WEIGHTS = 1500

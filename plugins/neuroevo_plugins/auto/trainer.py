@@ -77,8 +77,10 @@ class Trainer:
             self.work += jacobian_work(candidate, design, size)
 
         for _ in range(rounds):
-            candidate = self._with_evidence(candidate, design, independent)
-            posterior = Posterior(self._objective(candidate, design, 1), candidate, count_jacobian)
+            equations = self.equations(candidate, design)
+            candidate = _with_evidence(candidate, equations, independent)
+            errors = self._objective(candidate, design, 1)
+            posterior = Posterior(errors, candidate, equations, count_jacobian)
             scaled = candidate.weights / posterior.scale
             start = Population.unscored(scaled[None], candidate.mask[None])
             search = self.run.search(posterior, start, slots)
@@ -109,21 +111,23 @@ class Trainer:
         independent = independent_count(self.errors(candidate, design)) / 2
         return max(independent, min(count, FEWEST_INDEPENDENT))
 
-    def _with_evidence(self, candidate: Candidate, design: Design, independent: float) -> Candidate:
-        """MacKay's re-estimation of the noise and of the prior."""
-        mse, free, curvature, _ = self.equations(candidate, design)
-        noise = max(mse, EXACT**2)
-        decay = (candidate.uncertainty or noise / independent) * candidate.precision()
-        layout, prior = candidate.layout, candidate.prior
-        resolution = np.zeros((layout.n_weights, layout.n_weights))
-        resolution[np.ix_(free, free)] = np.eye(len(free)) - solve(curvature + decay, decay)
-        freedom = max(independent - resolution.trace(), independent / 5)
-        # A unit that has no gain yet says nothing about its weights.
-        on = layout.switches(candidate.mask).units
-        if layout.split(candidate.weights).gains[on].any(axis=1).all():
-            weights = candidate.weights * layout.live(candidate.mask)
-            prior = prior.estimated(layout, weights, resolution)
-        return replace(candidate, prior=prior, uncertainty=noise / freedom)
+
+def _with_evidence(
+    candidate: Candidate, equations: NormalEquations, independent: float
+) -> Candidate:
+    """MacKay's re-estimation of the noise and of the prior."""
+    mse, free, curvature, _ = equations
+    noise = max(mse, EXACT**2)
+    decay = (candidate.uncertainty or noise / independent) * candidate.precision()
+    layout, prior = candidate.layout, candidate.prior
+    resolution = np.zeros((layout.n_weights, layout.n_weights))
+    resolution[free[:, None], free] = np.eye(len(free)) - solve(curvature + decay, decay)
+    freedom = max(independent - resolution.trace(), independent / 5)
+    # A unit that has no gain yet says nothing about its weights.
+    on = layout.switches(candidate.mask).units
+    if layout.split(candidate.weights).gains[on].any(axis=1).all():
+        prior = prior.estimated(layout, candidate.weights * layout.live(candidate.mask), resolution)
+    return replace(candidate, prior=prior, uncertainty=noise / freedom)
 
 
 def independent_count(errors: Floats) -> float:

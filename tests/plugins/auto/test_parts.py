@@ -54,13 +54,14 @@ def test_whitening_changes_no_error():
         np.testing.assert_allclose((same.model.simulate(U, Y[:5]) - Y)[5:], errors, atol=1e-10)
 
 
-@pytest.mark.parametrize("aligned", [False, True])
-def test_the_posteriors_slopes_match_finite_differences(aligned):
+@pytest.mark.parametrize(("aligned", "moved"), [(False, 0.0), (True, 0.0), (True, 0.01)])
+def test_the_posteriors_slopes_match_finite_differences(aligned, moved):
     trainer = trainer_for()
     candidate = replace(grown(trainer, aligned=aligned)[2], uncertainty=0.01)
     errors = trainer.task.objective(candidate.layout, candidate.arena.ladder[-1])
-    posterior, mask = Posterior(errors, candidate, lambda: None), candidate.mask[None]
-    weights = (candidate.weights / posterior.scale)[None]
+    at_start = trainer.equations(candidate, candidate.arena.ladder[-1])
+    posterior, mask = Posterior(errors, candidate, at_start, lambda: None), candidate.mask[None]
+    weights = (candidate.weights / posterior.scale)[None] + moved
     nudges = 1e-6 * np.eye(weights.size)[candidate.free, None]
     expected = [
         (posterior.loss(weights + nudge, mask) - posterior.loss(weights - nudge, mask))[0] / 2e-6
