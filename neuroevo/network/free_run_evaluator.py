@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +11,12 @@ from neuroevo.arrays import Bools, Floats
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.free_run import Steps, Wiring
-from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, lanes
 from neuroevo.network.layout import Layout
+from neuroevo.network.packing import Packing, lone_packing, packings_for
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
 from neuroevo.network.terms import Regressor, lagged
 
 __all__ = ["FreeRunEvaluator", "Steps", "Wiring", "trajectory", "wire"]
-
-# Weights beyond this much no longer stay in the first-level cache.
-_CACHED_BYTES = 32 * 1024
 
 
 def wire(
@@ -64,46 +59,6 @@ def wire(
     )
 
 
-class _Packing(NamedTuple):
-    """How networks fill the lanes. It affects the rounding, so no thread chooses its own."""
-
-    width: tuple[int, ...]
-    at_once: int  # networks in a vector, each split over as many lanes as that leaves it
-
-
-def _cycles(layout: Layout, packing: _Packing, dtype: np.dtype[Any]) -> float:
-    """Roughly what one step of one vector takes."""
-    shares = lanes(dtype, packing.width) // packing.at_once
-    units = sum(-(-count // shares) for count in Counter(layout.activations).values())
-    a_step, a_unit = 65 + 7 * layout.n_inputs, 14 + 5 * layout.n_inputs
-    if packing.width == NARROW:
-        a_step, a_unit = 55 + 5 * layout.n_inputs, 10 + 2 * layout.n_inputs
-    if units * layout.unit_size * len(packing.width) * REGISTER_BYTES > _CACHED_BYTES:
-        a_unit += a_unit // 2
-    return a_step + 7 * shares.bit_length() + units * a_unit
-
-
-@functools.lru_cache(1024)
-def _packings(layout: Layout, size: int, dtype: np.dtype[Any]) -> tuple[_Packing, ...]:
-    """The quickest way to run that many networks: each packing takes as many as fill its vectors,
-    and the last takes all that are left.
-    """
-    widths = (NARROW, WIDE) if size > 1 else (NARROW,)  # which spares most fits a compilation
-    choices = [_Packing(w, 1 << k) for w in widths for k in range(lanes(dtype, w).bit_length())]
-    cycles = {packing: _cycles(layout, packing, dtype) for packing in choices}
-
-    @functools.cache
-    def quickest(count: int) -> tuple[float, tuple[_Packing, ...]]:
-        ways = []
-        for packing in choices:
-            full, left = divmod(count, packing.at_once)
-            more, others = quickest(left) if full and left else (0.0, ())
-            ways.append((max(1, full) * cycles[packing] + more, (packing, *others)))
-        return min(ways)
-
-    return quickest(size)[1]
-
-
 def _simulate(
     layout: Layout,
     weights: Floats,
@@ -111,11 +66,15 @@ def _simulate(
     wiring: Wiring,
     steps: Steps,
     totals: Floats,
-    packing: _Packing,
+    packing: Packing | None = None,
     outputs: Floats | None = None,
     tiles: Floats | None = None,
 ) -> None:
+    """Without a `packing`, there is one network."""
     dtype = wiring.measured.dtype
+    packing = packing or lone_packing(
+        layout, len(steps.rows), *free_run.measure_stretches(steps.restarts), dtype
+    )
     free_run.simulate(
         weights,
         mask,
@@ -134,19 +93,18 @@ def trajectory(
 ) -> Floats:
     """One network's outputs, steps x outputs."""
     outputs = np.empty((len(steps.rows), layout.n_outputs))
-    packing = _packings(layout, 1, wiring.measured.dtype)[0]
-    _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), packing, outputs)
+    _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), outputs=outputs)
     return outputs
 
 
 class FreeRunEvaluator(Evaluator[Steps]):
     """The first step must be a restart. Parts are cut at restarts."""
 
-    step_seconds = 50e-9
-
     def __init__(self, wiring: Wiring, steps: Steps) -> None:
         self.wiring, self.steps = wiring, steps
         super().__init__(len(steps.rows), int(steps.scored.sum()), wiring.measured.dtype)
+        # Stretches that run side by side share the wait.
+        self.step_seconds = 50e-9 / np.clip(steps.restarts.sum() // len(self.parts), 1, 3).item()
 
     def _cut(self, count: int) -> list[Steps]:
         starts = np.append(np.flatnonzero(self.steps.restarts), self.n_rows)
@@ -155,7 +113,9 @@ class FreeRunEvaluator(Evaluator[Steps]):
         return [Steps(*(each[a:b] for each in self.steps)) for a, b in itertools.pairwise(cuts)]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
-        packings = _packings(layout, len(weights), self.dtype)
+        if len(weights) == 1:
+            return self._summed(self._run_alone, layout, weights, mask)
+        packings = packings_for(layout, len(weights), self.dtype)
 
         def run(layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats) -> None:
             first = 0
@@ -167,14 +127,19 @@ class FreeRunEvaluator(Evaluator[Steps]):
 
         return self._summed(run, layout, weights, mask, at_once=packings[0].at_once)
 
+    def _run_alone(
+        self, layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats
+    ) -> None:
+        _simulate(layout, weights, mask, self.wiring, part, totals)
+
     def _recorded(
         self, layout: Layout, weights: Floats, mask: Bools, part: Steps
     ) -> tuple[Floats, float]:
         """One network's run as tiles, and its sum of squared errors."""
         n_features = layout.n_inputs + len(self.wiring.product_slopes)
         tiles = empty_tiles(len(part.rows), n_features, layout.n_outputs, self.dtype)
-        total, packing = np.zeros(1), _packings(layout, 1, self.dtype)[0]
-        _simulate(layout, weights, mask, self.wiring, part, total, packing, tiles=tiles)
+        total = np.zeros(1)
+        _simulate(layout, weights, mask, self.wiring, part, total, tiles=tiles)
         return tiles, float(total[0])
 
     def _gradients(

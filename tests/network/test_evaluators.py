@@ -140,6 +140,12 @@ def test_a_free_run_of_several_parts():
     check_all(case)
 
 
+@pytest.mark.parametrize("restart_share", [0.02, 0.05, 0.3])
+def test_one_network_runs_its_stretches_side_by_side(restart_share):
+    options = {"output_lags": ((1, 3), (2,)), "scored_share": 0.7, "fixed_terms": True}
+    check_all(Series(rows=150, size=1, restart_share=restart_share, **options))
+
+
 @pytest.mark.parametrize("size", [1, 3])
 def test_few_networks_of_many_units(size):
     activations = ("tanh", "linear") * 3 + ("tanh",) * 17 + ("product",)

@@ -1,7 +1,8 @@
 """Simulation: a network fed with its own outputs.
 
-Time is serial, so the lanes are networks. To fill the lanes, or to keep the weights in the
-cache, each may be split into a sum of smaller networks, its shares, which get a lane each.
+Time is serial, so the lanes are networks, or one network on several strands: stretches that each
+begin with a restart. To fill the lanes, or to keep the weights in the cache, each network may be
+split into a sum of smaller ones, its shares, which get a lane each.
 """
 
 from __future__ import annotations
@@ -27,6 +28,8 @@ from neuroevo.network.kernels.vectors import (
     Array,
     Vector,
     aligned_zeros,
+    gather,
+    is_wide,
     item,
     keep_rolled,
     load,
@@ -34,6 +37,7 @@ from neuroevo.network.kernels.vectors import (
     spread,
     store,
     sum_shares,
+    where,
     zeros,
 )
 from neuroevo.network.layout import BIAS_SLOTS
@@ -74,19 +78,50 @@ def history_length(wiring: Wiring) -> int:
     return length
 
 
+@kernel
+def measure_stretches(restarts: Array) -> tuple[int, int]:
+    """How many stretches the restarts begin, and the steps of the longest."""
+    count = longest = length = 0
+    for restart in restarts:
+        count, length = count + restart, 1 if restart else length + 1
+        longest = max(longest, length)
+    return count, longest
+
+
 @inlined
-def _gather(zero: Vector, wiring: Wiring, row: int, step: int, history: Array, x: Array) -> None:
+def _next_strands(restarts: Array, starts: Array) -> int:
+    """Make `starts` the bounds of the stretches that follow those in it. Returns the longest."""
+    step, longest = starts[-1], 0
+    for strand in range(len(starts) - 1):
+        starts[strand], step = step, min(step + 1, len(restarts))
+        while step < len(restarts) and not item(restarts, (step,)):
+            step += 1
+        longest = max(longest, step - starts[strand])
+    starts[-1] = step
+    return longest
+
+
+@inlined
+def _read(zero: Vector, array: Array, rows: Array, lag: int, column: int) -> Vector:
+    """`rows` has one row for all lanes, or one for each."""
+    if is_wide(zero) or len(rows) == 1:
+        return spread(zero, array, (item(rows, (0,)) - lag, column))
+    return gather(zero, array, rows, lag, column)
+
+
+@inlined
+def _feed(zero: Vector, wiring: Wiring, rows: Array, turn: int, history: Array, x: Array) -> None:
     sources = wiring.sources
     for i in range(len(sources)):
         keep_rolled()
-        place = row - item(sources, (i, 1)), item(sources, (i, 0))
-        store(x, (i,), spread(zero, wiring.signals, place))
+        lag, column = item(sources, (i, 1)), item(sources, (i, 0))
+        store(x, (i,), _read(zero, wiring.signals, rows, lag, column))
     taps, wrap, tap = wiring.taps, len(history) - 1, 0
     for i in range(len(wiring.first_tap) - 1):
         total = zero
         while tap < item(wiring.first_tap, (i + 1,)):
             keep_rolled()
-            past = load(zero, history, ((step - item(taps, (tap, 1))) & wrap, item(taps, (tap, 0))))
+            past = load(zero, history, ((turn - item(taps, (tap, 1))) & wrap, item(taps, (tap, 0))))
             total += past * spread(zero, wiring.tap_gains, (tap,))
             tap += 1
         store(x, (len(sources) + i,), total)
@@ -94,26 +129,47 @@ def _gather(zero: Vector, wiring: Wiring, row: int, step: int, history: Array, x
 
 
 @inlined
-def _record(wiring: Wiring, row: int, step: int, x: Array, tiles: Array) -> None:
-    """Keep the first lane's step as a row of data, on which the row kernels then work."""
-    n_lanes = len(WIDE) * REGISTER_BYTES // tiles.itemsize
-    tile, lane = tiles[step // n_lanes], step % n_lanes
+def _record(wiring: Wiring, row: int, step: int, x: Array, strand: int, tiles: Array) -> None:
+    """Keep a strand's step as a row of data, on which the row kernels then work."""
+    index, lane = divmod(np.uintp(step), np.uintp(len(WIDE) * REGISTER_BYTES // tiles.itemsize))
     for i in range(len(x)):
         keep_rolled()
-        tile[i, lane] = x[i, 0]
+        put(tiles, (index, i, lane), item(x, (i, strand)))
     for output in range(wiring.measured.shape[1]):
         keep_rolled()
         target = item(wiring.measured, (row, output)) - item(wiring.fixed, (row, output))
-        tile[len(x) + output, lane] = target
-    tile[-1, lane] = 1.0
+        put(tiles, (index, len(x) + output, lane), target)
+    put(tiles, (index, tiles.shape[1] - 1, lane), 1.0)
 
 
 @inlined
-def _restart(zero: Vector, wiring: Wiring, row: int, step: int, history: Array) -> None:
+def _restart(zero: Vector, wiring: Wiring, rows: Array, history: Array) -> None:
     for lag in range(1, wiring.longest_lag + 1):
+        keep_rolled()
         for output in range(history.shape[1]):
-            past = spread(zero, wiring.measured, (row - lag, output))
-            store(history, ((step - lag) & (len(history) - 1), output), past)
+            keep_rolled()
+            past = _read(zero, wiring.measured, rows, lag, output)
+            store(history, (-lag & (len(history) - 1), output), past)
+
+
+@inlined
+def _place_lanes(steps: Steps, starts: Array, turn: int, rows: Array, scored: Array) -> None:
+    """A strand that has ended stays on its last row, unscored."""
+    for lane in range(len(rows)):
+        keep_rolled()
+        strand = lane & (len(starts) - 2)
+        step, end = item(starts, (strand,)) + turn, item(starts, (strand + 1,))
+        put(rows, (lane,), item(steps.rows, (min(step, end - 1),)))
+        put(scored, (lane,), (step < end) & item(steps.scored, (min(step, end - 1),)))
+
+
+@inlined
+def _add_errors(total: Vector, n_strands: int, y: Array, totals: Array) -> None:
+    store(y, (0,), total)
+    for row in range(len(totals)):
+        for strand in range(n_strands):
+            keep_rolled()
+            totals[row] += item(y, (0, row * n_strands + strand))
 
 
 @inlined
@@ -124,37 +180,44 @@ def _run_lanes(
     wiring: Wiring,
     steps: Steps,
     at_once: int,
-    scratch: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, ...],
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
-    x, y, trace, history = scratch
+    x, y, trace, history, starts, rows, scored = scratch
     n_inputs, wrap = len(x) - len(wiring.product_slopes), len(history) - 1
-    for first in range(0, len(steps.rows), _STEPS_A_SUM):
-        total = zero
-        for step in range(first, min(first + _STEPS_A_SUM, len(steps.rows))):
-            row = item(steps.rows, (step,))
-            if item(steps.restarts, (step,)):
-                _restart(zero, wiring, row, step, history)
-            _gather(zero, wiring, row, step, history, x)
+    total, unsummed, starts[-1] = zero, 0, 0
+    while starts[-1] < len(steps.rows):
+        for turn in range(_next_strands(steps.restarts, starts)):
+            _place_lanes(steps, starts, turn, rows, scored)
+            if turn == 0:
+                _restart(zero, wiring, rows, history)
+            _feed(zero, wiring, rows, turn, history, x)
             value = forward(zero, weights, plan, n_inputs, x, y, trace, UNTRACED)
+            counts = spread(zero, scored, (0,)) if len(rows) == 1 else load(zero, scored, (0,))
             for output in range(len(y)):
                 keep_rolled()
                 if output:
                     value = load(zero, y, (output,))
-                value = sum_shares(value, at_once) + spread(zero, wiring.fixed, (row, output))
-                store(history, (step & wrap, output), value)
-                if item(steps.scored, (step,)):
-                    miss = value - spread(zero, wiring.measured, (row, output))
-                    total += miss * miss
-                if len(trajectory):
-                    trajectory[step, output] = item(history, (step & wrap, output))
-            if len(tiles):
-                _record(wiring, row, step, x, tiles)
-        store(y, (0,), total)
-        for lane in range(len(totals)):
-            totals[lane] += y[0, lane]
+                value = sum_shares(value, at_once) + _read(zero, wiring.fixed, rows, 0, output)
+                store(history, (turn & wrap, output), value)
+                miss = value - _read(zero, wiring.measured, rows, 0, output)
+                total = where(counts > 0.0, total + miss * miss, total)
+            for strand in range(len(starts) - 1 if len(trajectory) or len(tiles) else 0):
+                keep_rolled()
+                step, after = item(starts, (strand,)) + turn, strand + 1
+                if step >= item(starts, (after,)):
+                    continue
+                for output in range(trajectory.shape[1]):
+                    keep_rolled()
+                    put(trajectory, (step, output), item(history, (turn & wrap, output, strand)))
+                if len(tiles):
+                    _record(wiring, item(rows, (strand,)), step, x, strand, tiles)
+            if (unsummed := unsummed + 1) == _STEPS_A_SUM:
+                _add_errors(total, len(starts) - 1, y, totals)
+                total, unsummed = zero, 0
+    _add_errors(total, len(starts) - 1, y, totals)
 
 
 @inlined
@@ -163,29 +226,29 @@ def _deal(
     plans: Array,
     n_inputs: int,
     n_outputs: int,
-    room: int,
+    at_once: int,
+    n_strands: int,
     lanes: Array,
     plan: Array,
 ) -> None:
     """Deal each network's units out to its shares in `lanes`, and write the shares' `plan`."""
-    n_shares, unit_size = lanes.shape[1] // room, n_inputs + BIAS_SLOTS + n_outputs
-    for row in range(len(weights)):
+    n_shares, unit_size = lanes.shape[1] // at_once, n_inputs + BIAS_SLOTS + n_outputs
+    for lane in range(len(weights) * n_strands):
         for output in range(n_outputs):
             keep_rolled()
-            lanes[output, row] = weights[row, output]
+            lanes[output, lane] = weights[lane // n_strands, output]
     plan[0] = 0
     for code in range(N_CODES):
         plan[code + 1] = plan[code]
-        for row in range(len(weights)):
-            share, slot = 0, plan[code]
+        for lane in range(len(weights) * n_strands):
+            row, share, slot = lane // n_strands, 0, plan[code]
             for own in range(plans[row, code], plans[row, code + 1]):
-                source, target = (
-                    unit_start(own, n_inputs, n_outputs),
-                    unit_start(slot, n_inputs, n_outputs),
-                )
+                source = unit_start(own, n_inputs, n_outputs)
+                target = unit_start(slot, n_inputs, n_outputs)
                 for i in range(unit_size):
                     keep_rolled()
-                    put(lanes, (target + i, share * room + row), item(weights, (row, source + i)))
+                    weight = item(weights, (row, source + i))
+                    put(lanes, (target + i, share * at_once + lane), weight)
                 plan[code + 1] = max(plan[code + 1], slot + 1)
                 share, slot = (share + 1, slot) if share + 1 < n_shares else (0, slot + 1)
 
@@ -201,27 +264,44 @@ def simulate(
     steps: Steps,
     width: tuple[int, ...],
     at_once: int,
+    stranded: bool,
     totals: Array,
     trajectory: Array,
     tiles: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
-    A vector holds `at_once` networks, a power of two. For a single network, `trajectory`
-    (steps x outputs) and `tiles` are filled unless empty.
+    A vector holds `at_once` networks, a power of two, or if `stranded` a single network on that
+    many strands of a narrow one. For such a network, `trajectory` (steps x outputs) and `tiles` are filled unless
+    empty.
     """
     packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize
+    n_strands = at_once if stranded else 1
+    y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
     scratch = (
         aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), tiles.dtype),
-        *new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype),
+        y,
+        trace,
         aligned_zeros((history_length(wiring), n_outputs, n_lanes), tiles.dtype),
+        np.empty(n_strands + 1, np.int64),
+        np.empty(n_lanes if n_strands > 1 else 1, np.int64),
+        np.empty(n_lanes, tiles.dtype),
     )
     plan = np.empty(PLAN_HEAD, np.int64)
     for first in range(0, len(weights), at_once):
         end = first + at_once
         lanes = aligned_zeros((weights.shape[1], n_lanes), tiles.dtype)
-        _deal(packed[first:end], plans[first:end], n_inputs, n_outputs, at_once, lanes, plan)
+        _deal(
+            packed[first:end],
+            plans[first:end],
+            n_inputs,
+            n_outputs,
+            at_once,
+            n_strands,
+            lanes,
+            plan,
+        )
         zero, own = zeros(lanes, width), totals[first:end]
         _run_lanes(zero, lanes, plan, wiring, steps, at_once, scratch, own, trajectory, tiles)
     for row in range(len(totals)):

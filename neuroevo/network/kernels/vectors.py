@@ -64,6 +64,16 @@ def zeros(typing: Any, array: Any, width: Any) -> Any:
 
 
 @primitive
+def is_wide(typing: Any, vector: Any) -> Any:
+    """Known while compiling, so the other case is left out."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.boolean, vector.count > lanes(str(vector.dtype), NARROW))
+
+    return types.boolean(vector), emit
+
+
+@primitive
 def item(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, without the cost of allowing for negative indices."""
 
@@ -117,6 +127,24 @@ def spread(typing: Any, like: Any, array: Any, index: Any) -> Any:
         return as_vector(context, builder, builder.load(address), array.dtype, like)
 
     return like(like, array, index), emit
+
+
+@primitive
+def gather(typing: Any, like: Any, array: Any, rows: Any, lag: Any, column: Any) -> Any:
+    """A vector with `array[rows[lane] - lag, column]` in each lane."""
+    place = types.UniTuple(types.intp, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.Constant(context.get_value_type(like), ir.Undefined)
+        first = context.make_array(rows)(context, builder, values[2]).data
+        for lane in map(values[3].type, range(like.count)):
+            row = builder.sub(builder.load(builder.gep(first, [lane])), values[3])
+            index = cgutils.pack_array(builder, [row, values[4]])
+            address = address_of(context, builder, array, values[1], place, index)
+            vector = builder.insert_element(vector, builder.load(address), lane)
+        return vector
+
+    return like(like, array, rows, types.intp, types.intp), emit
 
 
 def _registers(builder: Any, value: Any, dtype: Any) -> list[Any]:
