@@ -32,7 +32,7 @@ class Evaluator(ABC, Generic[Part]):
     def __init__(self, n_rows: int, n_scored: int, dtype: np.dtype[Any]) -> None:
         """`n_rows` are computed, and the errors of `n_scored` count."""
         self.n_rows, self.n_scored, self.dtype = n_rows, n_scored, dtype
-        self._term_seconds = n_rows * dtype.itemsize * 3e-12
+        self._term_seconds = n_rows * dtype.itemsize * 2e-12
         self._cuts: dict[int, list[Part]] = {}
         # A power of two, which threads share evenly.
         count = 1 << max(0, (n_rows // ROWS_A_PART).bit_length() - 1)

@@ -10,7 +10,7 @@ import numpy as np
 from neuroevo.arrays import Bools, Floats
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
-from neuroevo.network.kernels.free_run import Steps, Wiring
+from neuroevo.network.kernels.wiring import Steps, Wiring
 from neuroevo.network.layout import Layout
 from neuroevo.network.packing import Packing, lone_packing, packings_for
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram

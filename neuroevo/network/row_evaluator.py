@@ -9,9 +9,9 @@ import numpy as np
 from neuroevo.arrays import Bools, Floats
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import rows
-from neuroevo.network.kernels.free_run import Steps, Wiring
 from neuroevo.network.kernels.gram import fill_gram
 from neuroevo.network.kernels.vectors import aligned_zeros, lanes
+from neuroevo.network.kernels.wiring import Steps, Wiring
 from neuroevo.network.layout import Layout
 from neuroevo.threads import parallel_map, threads_for
 
@@ -83,7 +83,7 @@ class RowEvaluator(Evaluator[Floats]):
     ) -> Floats:
         """A network is given up on its running total, so threads share networks and not rows."""
         size = len(weights)
-        seconds = self._seconds(layout, size) * 0.7
+        seconds = self._seconds(layout, size) * 0.6
         if (threads := threads_for(seconds)) == 1:
             return self._running_totals(layout, weights, mask, ceilings, count)
 

@@ -60,8 +60,8 @@ class TrainingData:
         values = side_by_side([(r.inputs, r.outputs) for r in dataset.train], gap=longest)
         require(not np.isinf(values).any(), "The training data holds an infinite value. Remove it.")
         names = self.input_names + self.output_names
-        for name, empty in zip(names, np.isnan(values).all(0).tolist(), strict=True):
-            if empty:
+        for name, column in zip(names, values.T, strict=True):
+            if np.isnan(column).all():
                 raise NeuroevoError(
                     f"The training data has no value of {name!r}. Give some, or leave it out."
                 )

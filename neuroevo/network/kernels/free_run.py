@@ -7,8 +7,6 @@ split into a sum of smaller ones, its shares, which get a lane each.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
@@ -16,7 +14,6 @@ from neuroevo.network.kernels.units import (
     N_CODES,
     PLAN_HEAD,
     UNTRACED,
-    add_logarithms,
     forward,
     new_scratch,
     packed_networks,
@@ -24,12 +21,9 @@ from neuroevo.network.kernels.units import (
 )
 from neuroevo.network.kernels.vectors import (
     REGISTER_BYTES,
-    WIDE,
     Array,
     Vector,
     aligned_zeros,
-    gather,
-    is_wide,
     item,
     keep_rolled,
     load,
@@ -40,50 +34,27 @@ from neuroevo.network.kernels.vectors import (
     where,
     zeros,
 )
+from neuroevo.network.kernels.wiring import (
+    Steps,
+    Wiring,
+    feed,
+    history_length,
+    read_rows,
+    record,
+    restart,
+)
 from neuroevo.network.layout import BIAS_SLOTS
 
 # Errors are summed in the kernel's precision for this many steps, and then in float64.
 _STEPS_A_SUM = 256
 
 
-class Wiring(NamedTuple):
-    """How a network's inputs arise in a free run: first the measured ones, then the fed back."""
-
-    signals: Array  # rows x columns, which the measured inputs are read from
-    sources: Array  # measured inputs x 2: column, lag
-    # Fed-back input i is the sum of gain * output(k - lag) over taps first_tap[i]:first_tap[i + 1].
-    first_tap: Array
-    taps: Array  # taps x 2: output, lag
-    tap_gains: Array
-    longest_lag: int  # among the taps
-    measured: Array  # rows x outputs: the targets, and the history that a restart takes
-    fixed: Array  # rows x outputs, added to the network's outputs
-    product_slopes: Array  # inputs, or empty for a network without product units
-
-
-class Steps(NamedTuple):
-    """The rows that a free run visits, in order. A row may be visited more than once."""
-
-    rows: Array
-    restarts: Array  # whether the step takes measured outputs as its history
-    scored: Array  # whether its error counts
-
-
-@inlined
-def history_length(wiring: Wiring) -> int:
-    """A power of two above the longest lag, so that a bit mask wraps an index."""
-    length = 1
-    while length <= wiring.longest_lag:
-        length *= 2
-    return length
-
-
 @kernel
 def measure_stretches(restarts: Array) -> tuple[int, int]:
     """How many stretches the restarts begin, and the steps of the longest."""
     count = longest = length = 0
-    for restart in restarts:
-        count, length = count + restart, 1 if restart else length + 1
+    for begins in restarts:
+        count, length = count + begins, 1 if begins else length + 1
         longest = max(longest, length)
     return count, longest
 
@@ -99,57 +70,6 @@ def _next_strands(restarts: Array, starts: Array) -> int:
         longest = max(longest, step - starts[strand])
     starts[-1] = step
     return longest
-
-
-@inlined
-def _read(zero: Vector, array: Array, rows: Array, lag: int, column: int) -> Vector:
-    """`rows` has one row for all lanes, or one for each."""
-    if is_wide(zero) or len(rows) == 1:
-        return spread(zero, array, (item(rows, (0,)) - lag, column))
-    return gather(zero, array, rows, lag, column)
-
-
-@inlined
-def _feed(zero: Vector, wiring: Wiring, rows: Array, turn: int, history: Array, x: Array) -> None:
-    sources = wiring.sources
-    for i in range(len(sources)):
-        keep_rolled()
-        lag, column = item(sources, (i, 1)), item(sources, (i, 0))
-        store(x, (i,), _read(zero, wiring.signals, rows, lag, column))
-    taps, wrap, tap = wiring.taps, len(history) - 1, 0
-    for i in range(len(wiring.first_tap) - 1):
-        total = zero
-        while tap < item(wiring.first_tap, (i + 1,)):
-            keep_rolled()
-            past = load(zero, history, ((turn - item(taps, (tap, 1))) & wrap, item(taps, (tap, 0))))
-            total += past * spread(zero, wiring.tap_gains, (tap,))
-            tap += 1
-        store(x, (len(sources) + i,), total)
-    add_logarithms(zero, x, wiring.product_slopes)
-
-
-@inlined
-def _record(wiring: Wiring, row: int, step: int, x: Array, strand: int, tiles: Array) -> None:
-    """Keep a strand's step as a row of data, on which the row kernels then work."""
-    index, lane = divmod(np.uintp(step), np.uintp(len(WIDE) * REGISTER_BYTES // tiles.itemsize))
-    for i in range(len(x)):
-        keep_rolled()
-        put(tiles, (index, i, lane), item(x, (i, strand)))
-    for output in range(wiring.measured.shape[1]):
-        keep_rolled()
-        target = item(wiring.measured, (row, output)) - item(wiring.fixed, (row, output))
-        put(tiles, (index, len(x) + output, lane), target)
-    put(tiles, (index, tiles.shape[1] - 1, lane), 1.0)
-
-
-@inlined
-def _restart(zero: Vector, wiring: Wiring, rows: Array, history: Array) -> None:
-    for lag in range(1, wiring.longest_lag + 1):
-        keep_rolled()
-        for output in range(history.shape[1]):
-            keep_rolled()
-            past = _read(zero, wiring.measured, rows, lag, output)
-            store(history, (-lag & (len(history) - 1), output), past)
 
 
 @inlined
@@ -192,17 +112,17 @@ def _run_lanes(
         for turn in range(_next_strands(steps.restarts, starts)):
             _place_lanes(steps, starts, turn, rows, scored)
             if turn == 0:
-                _restart(zero, wiring, rows, history)
-            _feed(zero, wiring, rows, turn, history, x)
+                restart(zero, wiring, rows, history)
+            feed(zero, wiring, rows, turn, history, x)
             value = forward(zero, weights, plan, n_inputs, x, y, trace, UNTRACED)
             counts = spread(zero, scored, (0,)) if len(rows) == 1 else load(zero, scored, (0,))
             for output in range(len(y)):
                 keep_rolled()
                 if output:
                     value = load(zero, y, (output,))
-                value = sum_shares(value, at_once) + _read(zero, wiring.fixed, rows, 0, output)
+                value = sum_shares(value, at_once) + read_rows(zero, wiring.fixed, rows, 0, output)
                 store(history, (turn & wrap, output), value)
-                miss = value - _read(zero, wiring.measured, rows, 0, output)
+                miss = value - read_rows(zero, wiring.measured, rows, 0, output)
                 total = where(counts > 0.0, total + miss * miss, total)
             for strand in range(len(starts) - 1 if len(trajectory) or len(tiles) else 0):
                 keep_rolled()
@@ -213,7 +133,7 @@ def _run_lanes(
                     keep_rolled()
                     put(trajectory, (step, output), item(history, (turn & wrap, output, strand)))
                 if len(tiles):
-                    _record(wiring, item(rows, (strand,)), step, x, strand, tiles)
+                    record(wiring, item(rows, (strand,)), step, x, strand, tiles)
             if (unsummed := unsummed + 1) == _STEPS_A_SUM:
                 _add_errors(total, len(starts) - 1, y, totals)
                 total, unsummed = zero, 0
@@ -272,8 +192,8 @@ def simulate(
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
     A vector holds `at_once` networks, a power of two, or if `stranded` a single network on that
-    many strands of a narrow one. For such a network, `trajectory` (steps x outputs) and `tiles` are filled unless
-    empty.
+    many strands of a narrow one. For a single network, `trajectory` (steps x outputs) and `tiles`
+    are filled unless empty.
     """
     packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize

@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel, piece
-from neuroevo.network.kernels.free_run import Steps, Wiring, history_length
 from neuroevo.network.kernels.rows import target_column
 from neuroevo.network.kernels.units import (
     N_CODES,
@@ -38,6 +37,7 @@ from neuroevo.network.kernels.vectors import (
     where,
     zeros,
 )
+from neuroevo.network.kernels.wiring import Steps, Wiring, history_length
 from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, PRODUCT_FLOOR
 
 
