@@ -85,8 +85,7 @@ def linear_baseline(data: TrainingData, model: Model) -> Model:
     """The least-squares linear model on the default regressors and the model's own."""
     regressors = tuple(sorted({*data.default_regressors(), *model.regressors}))
     design = Design(regressors, rows := data.complete_rows(regressors))
-    x = np.column_stack([data.features(design, rows), np.ones(len(rows))])
-    coefficients = np.linalg.lstsq(x, data.targets[rows])[0]
+    coefficients = data.linear_fit(design, rows)[0]
     layout = Layout(len(regressors), data.n_outputs, ("linear",) * data.n_outputs)
     weights = np.zeros(layout.n_weights)
     parts = layout.split(weights)

@@ -134,6 +134,14 @@ class TrainingData:
         x: Floats = lagged(self.signals, design.regressors, rows)
         return x if design.basis is None else x @ design.basis.T
 
+    def linear_fit(
+        self, design: Design, rows: Ints, rcond: float | None = None
+    ) -> tuple[Floats, Floats]:
+        """One-step least squares: the coefficients, intercept last, and each output's MSE."""
+        x = np.column_stack([self.features(design, rows), np.ones(len(rows))])
+        coefficients = np.linalg.lstsq(x, self.targets[rows], rcond)[0]
+        return coefficients, np.mean((x @ coefficients - self.targets[rows]) ** 2, axis=0)
+
     def evaluator(self, design: Design, layout: Layout, precision: str) -> Evaluator[Any]:
         """The design's data, ready for the kernels. It is made once and kept with the design."""
         key = precision, layout.has_products

@@ -7,12 +7,12 @@ import numpy as np
 
 from neuroevo import (
     GRADIENT_EVALUATIONS,
-    Bools,
     Floats,
     LocalSearch,
     Population,
     Search,
     check_range,
+    compiled,
     register,
     require,
 )
@@ -21,18 +21,47 @@ from neuroevo import (
 HIGHEST_RISE = 3.0
 
 
-def next_rates(rates: Floats, moves: Floats, turns: Floats, accepted: Bools) -> Floats:
-    """Rates that match the curvature along the last moves (Barzilai and Borwein, 1988).
+@compiled
+def next_rate(rate: float, moved: float, along: float, turned: float, accepted: bool) -> float:
+    """The rate that matches the curvature along the last move (Barzilai and Borwein, 1988).
 
-    `turns` is how each move changed the gradient. Of their two rates, the short one serves
-    where they disagree by half, and after a step that failed.
+    With s the move and y how it changed the gradient, the three sums are s.s, s.y and y.y. Of the
+    two rates, the short one serves where they disagree by half, and after a step that failed.
     """
-    along = np.einsum("ij,ij->i", moves, turns)
-    long = np.einsum("ij,ij->i", moves, moves) / along
-    short = along / np.einsum("ij,ij->i", turns, turns)
-    convex = short > 0
-    onwards = np.where(convex, np.where(2 * short < long, short, long), 2 * rates)
-    return np.where(accepted, onwards, np.fmin(np.where(convex, short, np.inf), rates / 2))
+    long, short = moved / along, along / turned
+    if not short > 0:
+        return 2 * rate if accepted else rate / 2
+    if not accepted:
+        return min(short, rate / 2)
+    return short if 2 * short < long else long
+
+
+@compiled
+def _advance(
+    trials: Floats,
+    losses: Floats,
+    slopes: Floats,
+    first_losses: Floats,
+    weights: Floats,
+    gradients: Floats,
+    rates: Floats,
+    best: Floats,
+    lowest: Floats,
+) -> None:
+    """Judge each row's trial by its loss and gradient, and update the last five in place."""
+    for row in range(len(trials)):
+        accepted = losses[row] < first_losses[row] and losses[row] < HIGHEST_RISE * lowest[row]
+        moved = along = turned = 0.0
+        for i in range(trials.shape[1]):
+            move, turn = trials[row, i] - weights[row, i], slopes[row, i] - gradients[row, i]
+            moved, along, turned = moved + move * move, along + move * turn, turned + turn * turn
+            if accepted:
+                weights[row, i], gradients[row, i] = trials[row, i], slopes[row, i]
+        rates[row] = next_rate(rates[row], moved, along, turned, accepted)
+        if losses[row] < lowest[row]:
+            lowest[row] = losses[row]
+            for i in range(trials.shape[1]):
+                best[row, i] = trials[row, i]
 
 
 @register("backprop")
@@ -56,23 +85,18 @@ class Backprop(LocalSearch):
         step_cost = size * (GRADIENT_EVALUATIONS + 1)
         if not search.affords(step_cost + size * GRADIENT_EVALUATIONS):
             return offspring
-        rates = np.full(size, self.rate)
+        rates = np.full(size, float(self.rate))
         if len(self.rates) == size:
             rates = np.clip(self.rates, self.rate * 1e-9, self.rate)
-        best = weights = search.repair(offspring.weights)
-        first_loss, gradient = objective.gradient(weights, offspring.mask)
-        lowest = first_loss
-        for _ in range(self.steps):
-            if not search.affords(step_cost):
-                break
-            with np.errstate(all="ignore"):  # a step that overflows is refused
-                trial = search.repair(weights - rates[:, None] * gradient)
-                loss, trial_gradient = objective.gradient(trial, offspring.mask)
-                accepted = loss < np.minimum(first_loss, HIGHEST_RISE * lowest)
-                rates = next_rates(rates, trial - weights, trial_gradient - gradient, accepted)
-            weights = np.where(accepted[:, None], trial, weights)
-            gradient = np.where(accepted[:, None], trial_gradient, gradient)
-            best = np.where((loss < lowest)[:, None], trial, best)
-            lowest = np.fmin(loss, lowest)
+        weights = search.repair(offspring.weights).copy()
+        first_losses, gradients = objective.gradient(weights, offspring.mask)
+        best, gradients, lowest = weights.copy(), gradients.copy(), first_losses.copy()
+        with np.errstate(all="ignore"):  # a step that overflows is refused
+            for _ in range(self.steps):
+                if not search.affords(step_cost):
+                    break
+                trials = search.repair(weights - rates[:, None] * gradients)
+                found = objective.gradient(trials, offspring.mask)
+                _advance(trials, *found, first_losses, weights, gradients, rates, best, lowest)
         self.rates = rates
         return offspring.with_weights(best)

@@ -28,10 +28,9 @@ class Penalty:
         where the last output explains nearly all of it.
         """
         rows = task.data.complete_rows(task.design.regressors)
-        x = np.column_stack([task.data.features(task.design, rows), np.ones(len(rows))])
-        y = task.data.targets[rows]
-        unexplained = float(np.mean((x @ np.linalg.lstsq(x, y)[0] - y) ** 2))
-        return cls(share * max(unexplained, LEAST_UNEXPLAINED), caution, y.size)
+        unexplained = task.data.linear_fit(task.design, rows)[1]
+        price = share * max(float(unexplained.mean()), LEAST_UNEXPLAINED)
+        return cls(price, caution, len(rows) * len(unexplained))
 
     def factors(self, sizes: Ints) -> Floats:
         """The Bayesian information criterion's, but steeper as the weights near the values."""

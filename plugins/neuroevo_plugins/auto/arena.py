@@ -58,16 +58,13 @@ class Arena:
 
     @cached_property
     def linear_fit(self) -> tuple[Floats, Floats]:
-        """One-step least squares: the coefficients, intercept last, and each output's RMSE."""
-        x = np.column_stack([self.features(self.rows), np.ones(len(self.rows))])
-        targets = self.data.targets[self.rows]
-        coefficients = np.linalg.lstsq(x, targets, rcond=1e-10)[0]
-        return coefficients, np.sqrt(np.mean((x @ coefficients - targets) ** 2, axis=0))
+        """`TrainingData.linear_fit` on the arena's rows."""
+        return self.data.linear_fit(self.view, self.rows, rcond=1e-10)
 
     @cached_property
     def output_step(self) -> float:
         """About how much the nonlinear units have to add to an output in one step."""
-        return max(1e-9, float(np.sqrt(np.mean(self.linear_fit[1] ** 2))))
+        return max(1e-9, float(np.sqrt(self.linear_fit[1].mean())))
 
     @cached_property
     def ladder(self) -> list[Design]:
