@@ -52,7 +52,6 @@ from .search.strategy import Outcome as Outcome
 from .search.strategy import SizedModel as SizedModel
 from .search.strategy import Strategy as Strategy
 from .settings import check_range as check_range
-from .threads import parallel_map as parallel_map
 from .threads import use_threads as use_threads
 
 __version__: str

@@ -4,8 +4,8 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from neuroevo import NeuroevoError, parallel_map, use_threads
-from neuroevo.threads import single_threaded_blas, threads_for
+from neuroevo import NeuroevoError, use_threads
+from neuroevo.threads import parallel_map, single_threaded_blas, threads_for
 
 LONG = 1.0  # seconds of work, which pay for any number of threads
 

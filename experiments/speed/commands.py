@@ -1,6 +1,7 @@
 """What a user waits for at the command line, each command in a new process."""
 
 import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -99,8 +100,16 @@ def sweep(options: Options):
             "a tracked `de` search, beside `fit`", case, result["seconds"], estimator, None
         )
 
-        jobs = NEUROEVO, "-m", *command, f"budget.generations={8 * generations}", "seed=1,2,3,4"
-        one, _ = timed(lambda: run(*jobs))
-        two, _ = timed(lambda: run(*jobs, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"))
+        def on_two_and_one(count: int) -> np.ndarray:
+            jobs = NEUROEVO, "-m", *command, f"budget.generations={count}", "seed=1,2,3,4"
+            launchers = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), ()
+            return np.array([timed(functools.partial(run, *jobs, *each))[0] for each in launchers])
+
+        idle, whole = on_two_and_one(0), on_two_and_one(8 * generations)
         case = f"4 runs of {size}, {8 * generations:,} generations"
-        yield faster("the whole command on two workers", case, two, "one worker", one, 1.7)
+        for work, (two, one), must in (
+            ("the whole command on two workers", whole, 1.7),
+            ("its start-up and report: the same at 0 generations", idle, None),
+            ("the rest", whole - idle, 1.7),
+        ):
+            yield faster(work, case, two, "one worker", one, must)

@@ -109,9 +109,9 @@ def _only_multiply_and_add(start, repeats):
     return vectors.lane_sum(a + b + c)
 
 
-# The multiplications and additions in `functions.tanh`. Its clipping, shift and division are not
+# The multiplications and additions in `stretched_tanh`. Its clipping, shift and division are not
 # counted, though they take time.
-TANH_FLOPS = {"float32": 16, "float64": 22}
+TANH_FLOPS = {"float32": 14, "float64": 20}
 
 
 def peak(options: Options):

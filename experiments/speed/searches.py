@@ -150,8 +150,10 @@ def deap_search(loss, start, generations: int):
 
 def searches(options: Options):
     drawn = Size(*options.odd((15, 60), (1_000, 6_000), (1, 10), (5, 20)))
-    cases = [(SMALL, 100), (MEDIUM, 50), (LARGE._replace(individuals=48), 20), (drawn, 100)]
-    cases.insert(3, (Size(20, 150, 3, 7), 100))  # so small that only the loop's own cost counts
+    drawn_small = Size(*options.odd((15, 60), (200, 998), (1, 10), (5, 20)))
+    cases = [(SMALL, 100), (MEDIUM, 50), (LARGE._replace(individuals=48), 20)]
+    # The first of these is so small that only the loop's own cost counts.
+    cases += [(size, 100) for size in (Size(20, 150, 3, 7), drawn_small, drawn)]
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for size, generations in options.cases(cases if one_core() else cases[:3]):
             yield from _search_rows(size._replace(rows=options.rows(size.rows)), generations)

@@ -1,18 +1,22 @@
 """What the kernels do with threads, memory and their cache."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from neuroevo import threads, use_threads
 from neuroevo.network import kernels
+from neuroevo.network.kernels.vectors import WIDE, lanes, store, zeros
 from tests.network.cases import Series, Table
 
 
@@ -32,6 +36,7 @@ def everything(case, dtype):
         Table(rows=300, size=37, density=0.8),
         Series(rows=4500, size=9, density=0.8, restart_share=0.01),
         Series(("tanh",) * 9, rows=100, size=3),
+        Series(rows=4500, size=1, restart_share=0.01),
         Series(("tanh", "tanh", "tanh", "sinusoid"), rows=100, size=65, density=0.8),
     ],
 )
@@ -44,6 +49,16 @@ def test_any_number_of_threads_gives_the_same_bits(case, dtype, monkeypatch):
         with use_threads(count):
             for actual, single in zip(everything(case, dtype), expected, strict=True):
                 assert_array_equal(actual, single)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
+def test_a_kernels_frame_starts_on_a_cache_line():
+    @numba.njit
+    def clear(values):
+        store(values, (0,), zeros(values, WIDE))
+
+    clear(np.ones(lanes(np.float64)))
+    assert re.search(r"andq\s+\$-64, %rsp", clear.inspect_asm(clear.signatures[0]))
 
 
 def peak_bytes(call):
