@@ -76,6 +76,6 @@ class Population:
     def _fitness_after(self, old: Floats | Bools, new: Floats | Bools) -> Floats:
         if old.shape != new.shape:
             raise ValueError(f"expected an array of shape {old.shape}, got {new.shape}")
-        fitness = self.fitness.copy()
+        fitness = np.array(self.fitness, np.float64)
         _unscore_changed(old, new, fitness)
         return fitness

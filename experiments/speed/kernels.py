@@ -109,7 +109,7 @@ def _only_multiply_and_add(start, repeats):
     return vectors.lane_sum(a + b + c)
 
 
-# The multiplications and additions in `stretched_tanh`. Its clipping, shift and division are not
+# The multiplications and additions in `prescaled_tanh`. Its clipping, shift and division are not
 # counted, though they take time.
 TANH_FLOPS = {"float32": 14, "float64": 20}
 

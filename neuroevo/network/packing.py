@@ -16,7 +16,7 @@ _CACHED_BYTES = 32 * 1024
 
 
 class Packing(NamedTuple):
-    """It affects the rounding, so no thread chooses its own."""
+    """What a vector holds. It affects the rounding, so no thread chooses its own."""
 
     width: tuple[int, ...]
     at_once: int  # networks in a vector, each split over as many lanes as that leaves it

@@ -38,7 +38,7 @@ class Record:
 
     @property
     def complete(self) -> Bools:
-        """For each row, whether it has all its values."""
+        """For each row, whether all its values are finite."""
         complete = np.ones(len(self), np.bool_)
         for values in (self.inputs, self.outputs):
             # Quicker than `all` along a short axis.

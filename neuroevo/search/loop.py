@@ -140,10 +140,7 @@ class Search:
             population = (self._scored if every else self._completed)(population, ceilings)
             leader = _settle(population.fitness)
         if population.fitness[leader] < self.best.fitness[0]:
-            one = slice(leader, leader + 1)
-            self.best = Population(
-                population.weights[one], population.mask[one], population.fitness[one]
-            )
+            self.best = population.take(np.array([leader]))
         return population
 
     def _completed(self, population: Population, ceilings: Floats | None) -> Population:
@@ -179,6 +176,7 @@ class Search:
         return BOUND_HANDLING[self.bound_handling](weights, box, self.rng)
 
     def _scored(self, population: Population, ceilings: Floats | None) -> Population:
+        """With the losses as they come, which are still to be settled."""
         weights, mask = self._bounded(population.weights), population.mask
         covered = self.meter.evaluations_left
         if covered >= len(weights) and ceilings is not None:

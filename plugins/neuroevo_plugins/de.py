@@ -152,7 +152,10 @@ def _binomial_mix(
 def binomial_mix(
     mutants: Floats, parents: Floats, rates: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Each weight from the mutant with its row's rate, or the only one; one a row for certain."""
+    """Each weight from the mutant with its row's rate, and one in each row for certain.
+
+    A single rate serves all rows.
+    """
     mixed = np.empty(mutants.shape)
     _binomial_mix(mutants, parents, rates, new_seed(rng), mixed)
     return mixed

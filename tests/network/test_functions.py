@@ -17,7 +17,7 @@ def apply_all(x, results, n_lanes):
         vector = load(zeros(x, WIDE), x, (i,))
         sine, cosine = functions.sin_cos(vector)
         store(results, (0, i), functions.exp(vector))
-        store(results, (1, i), functions.stretched_tanh(vector * functions.TANH_STRETCH))
+        store(results, (1, i), functions.prescaled_tanh(vector * functions.TANH_PRESCALE))
         store(results, (2, i), sine)
         store(results, (3, i), cosine)
         store(results, (4, i), functions.log(vector))

@@ -118,11 +118,8 @@ def package(tmp_path):
     return folder
 
 
-def result_and_cache_hits(folder, **variables):
-    program = (
-        "from neuroevo.network.kernels.probe import scaled;"
-        "print(scaled(1), scaled.stats.cache_hits.total())"
-    )
+def result_and_cache_hits(folder, module="neuroevo.network.kernels.probe", **variables):
+    program = f"from {module} import scaled; print(scaled(1), scaled.stats.cache_hits.total())"
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | variables
     printed = subprocess.check_output(
         [sys.executable, "-B", "-c", program], cwd=folder.parents[2], env=environment
@@ -135,6 +132,17 @@ def test_the_cache_serves_a_second_process_until_a_callee_changes(package):
     assert result_and_cache_hits(package) == (2, 1)
     (package / "callee.py").write_text(CALLEE.format(3))
     assert result_and_cache_hits(package) == (3, 0)
+
+
+def test_a_plugins_cache_notices_a_change_in_a_function_that_it_imports(package):
+    root = package.parents[2]
+    header = "from neuroevo.network.kernels.compiler import compiled\n"
+    (root / "plugin.py").write_text(
+        f"{header}from helper import factor\n@compiled\ndef scaled(x): return factor() * x"
+    )
+    for factor, hits in ((2, 0), (2, 1), (3, 0)):
+        (root / "helper.py").write_text(f"{header}@compiled\ndef factor(): return {factor}")
+        assert result_and_cache_hits(package, "plugin") == (factor, hits)
 
 
 def test_kernels_run_where_no_cache_can_be_written(package):

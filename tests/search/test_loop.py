@@ -21,6 +21,18 @@ class Shift(Mutation):
         self.seen.append((trials.fitness.tolist(), search.parents.fitness.tolist()))
 
 
+def test_whole_number_fitness_is_lost_too():
+    population = Population(np.zeros((2, 1)), np.ones((2, 0), dtype=bool), np.array([1, 2]))
+    np.testing.assert_array_equal(population.with_weights([[0], [1]]).fitness, [1, np.nan])
+
+
+def test_the_best_outlives_the_array_that_it_came_from():
+    search, buffer = search_with(rows_of([[5, 5]])), np.array([[1.0, 2.0]])
+    search.score(search.parents.with_weights(buffer))
+    buffer[:] = 9
+    assert search.best.weights.tolist() == [[1, 2]]
+
+
 def test_only_changed_rows_lose_their_fitness():
     population = rows_of([[1, 2], [3, 4], [5, 6]], [7, 8, 9])
     changed = population.with_weights(np.array([[1, 2], [3, 0], [np.nan, 6]]))

@@ -16,7 +16,7 @@ from neuroevo.network.kernels.units import (
     UNTRACED,
     forward,
     new_scratch,
-    packed_networks,
+    compact_networks,
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (
@@ -192,10 +192,10 @@ def simulate(
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
     A vector holds `at_once` networks, a power of two, or if `stranded` a single network on that
-    many strands of a narrow one. For a single network, `trajectory` (steps x outputs) and `tiles`
-    are filled unless empty.
+    many strands of a narrow vector. For a single network, `trajectory` (steps x outputs) and
+    `tiles` are filled unless empty.
     """
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize
     n_strands = at_once if stranded else 1
     y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
@@ -213,7 +213,7 @@ def simulate(
         end = first + at_once
         lanes = aligned_zeros((weights.shape[1], n_lanes), tiles.dtype)
         _deal(
-            packed[first:end],
+            compact[first:end],
             plans[first:end],
             n_inputs,
             n_outputs,

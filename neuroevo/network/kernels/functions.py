@@ -59,8 +59,8 @@ _LOG_SINGLE, _LOG_DOUBLE = (tuple(2 / (2 * k + 1) for k in range(n))[::-1] for n
 _LN2 = math.log(2)
 _LN2_SINGLE, _LN2_DOUBLE = _single_pieces(_LN2), (_LN2, 2.3190468138462996e-17)
 _PI_SINGLE, _PI_DOUBLE = _single_pieces(math.pi), (math.pi, math.sin(math.pi))
-# exp(2x) = 2^(TANH_STRETCH x)
-TANH_STRETCH = 2 / _LN2
+# exp(2x) = 2^(TANH_PRESCALE x)
+TANH_PRESCALE = 2 / _LN2
 
 
 @inlined
@@ -92,8 +92,8 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
-def stretched_tanh(t: Vector) -> Vector:
-    """tanh(t / TANH_STRETCH). The caller folds that factor into its weights, at no cost a row.
+def prescaled_tanh(t: Vector) -> Vector:
+    """tanh(t / TANH_PRESCALE). The caller folds that factor into its weights, at no cost a row.
 
     It is (2^t - 1) / (2^t + 1), arranged to need one division and not to cancel at 0.
     """

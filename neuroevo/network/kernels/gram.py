@@ -14,7 +14,7 @@ from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.patch import PATCH_COLUMNS, PATCH_ROWS, add_patch
 from neuroevo.network.kernels.rows import tile_jacobian
 from neuroevo.network.kernels.through_time import new_history, propagate
-from neuroevo.network.kernels.units import packed_networks
+from neuroevo.network.kernels.units import compact_networks
 from neuroevo.network.kernels.vectors import DOUBLES, Array, aligned_zeros
 
 # Patches overhang, so a block and its product need this many spare rows.
@@ -52,8 +52,8 @@ def fill_gram(
 
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    network, plan, size, n_lanes = packed[0], plans[0], len(gram) - _SPARE_ROWS, tiles.shape[2]
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    network, plan, size, n_lanes = compact[0], plans[0], len(gram) - _SPARE_ROWS, tiles.shape[2]
     columns, column = np.empty(len(live), np.int64), 0
     for i in range(len(live)):
         columns[i], column = column if live[i] else -1, column + live[i]

@@ -21,7 +21,7 @@ from neuroevo.network.kernels.units import (
     bias_slopes,
     forward,
     new_scratch,
-    packed_networks,
+    compact_networks,
     slots_reading,
     unit_in,
     unit_start,
@@ -137,7 +137,7 @@ def squared_errors(
     If there are `ceilings`, a network is given up, at infinity, once its total passes `count` times
     its own.
     """
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
     sums = np.zeros(len(weights))
     block = max(4, _BLOCK_BYTES // tiles.strides[0])
@@ -148,7 +148,7 @@ def squared_errors(
             allowance = ceilings[row] * count - spent if len(ceilings) else np.inf
             if spent != np.inf:
                 sums[row] += _block_errors(
-                    packed[row], plans[row], n_inputs, some, y, trace, allowance
+                    compact[row], plans[row], n_inputs, some, y, trace, allowance
                 )
     for row in range(len(weights)):
         totals[row] += sums[row]
@@ -159,13 +159,13 @@ def outputs(
     weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, tiles: Array, y: Array
 ) -> None:
     """Write one network's outputs to `y` (tiles x outputs x lanes)."""
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     zero, trace = (
         zeros(tiles, WIDE),
         new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)[1],
     )
     for index in range(len(tiles)):
-        forward(zero, packed[0], plans[0], n_inputs, tiles[index], y[index], trace, UNTRACED)
+        forward(zero, compact[0], plans[0], n_inputs, tiles[index], y[index], trace, UNTRACED)
 
 
 @inlined
@@ -218,7 +218,7 @@ def _add_input_gradients(
 def _add_gradient(
     weights: Array, plan: Array, n_inputs: int, tiles: Array, y: Array, trace: Array, sums: Array
 ) -> None:
-    """Add half the gradient to `sums` (packed weights x narrow lanes), then the loss."""
+    """Add half the gradient to `sums` (compact weights x narrow lanes), then the loss."""
     zero, n_outputs = zeros(tiles, WIDE), len(y)
     for index in range(len(tiles)):
         tile = tiles[index]
@@ -254,13 +254,13 @@ def gradients(
     totals: Array,
 ) -> None:
     """Fill each row of `totals`, which is zeros, with the squared errors' gradient and sum."""
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_weights = weights.shape[1]
     y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
     sums = aligned_zeros((n_weights + 1, REGISTER_BYTES // tiles.itemsize), tiles.dtype)
     narrow = zeros(tiles, NARROW)
     for row in range(len(weights)):
-        _add_gradient(packed[row], plans[row], n_inputs, tiles, y, trace, sums)
+        _add_gradient(compact[row], plans[row], n_inputs, tiles, y, trace, sums)
         totals[row, n_weights] = _emptied(narrow, sums, n_weights)
         for output in range(n_outputs):
             totals[row, output] = 2 * _emptied(narrow, sums, output)
@@ -315,8 +315,8 @@ def tile_jacobian(
             for other in range(n_outputs):
                 keep_rolled()
                 _put(block, columns, gains + other, output, at, value if other == output else zero)
-            packed_gains = unit_start(slot, n_inputs, n_outputs) + n_inputs + BIAS_SLOTS
-            gain = spread(zero, weights, (packed_gains + output,)) * present
+            compact_gains = unit_start(slot, n_inputs, n_outputs) + n_inputs + BIAS_SLOTS
+            gain = spread(zero, weights, (compact_gains + output,)) * present
             first_bias, second_bias = bias_slopes(zero, code, trace, slot)
             _put(block, columns, start + n_inputs, output, at, gain * first_bias)
             _put(block, columns, start + n_inputs + 1, output, at, gain * second_bias)

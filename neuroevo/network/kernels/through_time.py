@@ -16,9 +16,9 @@ from neuroevo.network.kernels.units import (
     TRACED,
     forward,
     new_scratch,
-    packed_networks,
+    compact_networks,
     product_base,
-    stretch,
+    prescale,
     unit_in,
     unit_start,
 )
@@ -70,7 +70,7 @@ def _lag_slopes(
                     base = product_base(load(zero, tile, (i,)), rise)
                     slope = where(base > PRODUCT_FLOOR, slope * rise / base, 0.0)
                 gain = item(weights, (start + n_inputs + BIAS_SLOTS + output,))
-                weight = item(weights, (start + i,)) / stretch(item(codes, (unit_in(plan, slot),)))
+                weight = item(weights, (start + i,)) / prescale(item(codes, (unit_in(plan, slot),)))
                 total += slope * (weight * gain)
             for tap in range(wiring.first_tap[fed_back], wiring.first_tap[fed_back + 1]):
                 place = (output, wiring.taps[tap, 1], wiring.taps[tap, 0])
@@ -92,15 +92,15 @@ def retarget(
 
     Going back in time, each step's error takes on the blame for the later errors that it feeds.
     """
-    packed, plans = packed_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes, longest, wrap = tiles.shape[2], wiring.longest_lag, history_length(wiring) - 1
     y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
     slopes = aligned_zeros((n_outputs, longest + 1, n_outputs, n_lanes), tiles.dtype)
     owed = np.zeros((wrap + 1, n_outputs))
     for index in range(len(tiles) - 1, -1, -1):
         tile = tiles[index]
-        forward(zeros(tiles, WIDE), packed[0], plans[0], n_inputs, tile, y, trace, TRACED)
-        _lag_slopes(packed[0], plans[0], codes, n_inputs, wiring, tile, trace, slopes)
+        forward(zeros(tiles, WIDE), compact[0], plans[0], n_inputs, tile, y, trace, TRACED)
+        _lag_slopes(compact[0], plans[0], codes, n_inputs, wiring, tile, trace, slopes)
         for lane in range(min(n_lanes, len(steps.rows) - index * n_lanes) - 1, -1, -1):
             step = index * n_lanes + lane
             for output in range(n_outputs):

@@ -1,13 +1,13 @@
 """One pass of a network over a vector of lanes, which every kernel builds on.
 
-The lanes are rows of data under one network (`weights` is 1-D) or networks at one instant
+The lanes are rows of data under one network (`weights` is 1-D) or those of a free run
 (`weights` is weights x lanes). `x` is features x lanes: the inputs, then, if the network has a
 product unit, their logarithms. `trace` is slots x 3 x lanes.
 
 A kernel's weights hold only the units that are on, in slots that are sorted by activation, so each
 activation runs in a short loop of its own. The network's `plan` says that the code c has the slots
 `plan[c]` to `plan[c + 1]`, and `unit_in` gives a slot's unit. A unit's input weights and first bias
-are held multiplied by its `stretch`.
+are held multiplied by its `prescale`.
 """
 
 from __future__ import annotations
@@ -17,7 +17,14 @@ from typing import Any
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, piece
-from neuroevo.network.kernels.functions import TANH_STRETCH, clip, exp, log, sin_cos, stretched_tanh
+from neuroevo.network.kernels.functions import (
+    TANH_PRESCALE,
+    clip,
+    exp,
+    log,
+    sin_cos,
+    prescaled_tanh,
+)
 from neuroevo.network.kernels.vectors import (
     Array,
     Vector,
@@ -75,13 +82,13 @@ def slots_reading(plan: Array, logarithms: int) -> tuple[int, int]:
 
 
 @inlined
-def stretch(code: int) -> float:
+def prescale(code: int) -> float:
     """The factor on w.x + b that an activation expects."""
-    return TANH_STRETCH if code == TANH else TANH_STRETCH / 2 if code == SIGMOID else 1.0
+    return TANH_PRESCALE if code == TANH else TANH_PRESCALE / 2 if code == SIGMOID else 1.0
 
 
 @inlined
-def _pack(
+def _compact(
     weights: Array,
     mask: Array,
     codes: Array,
@@ -98,7 +105,7 @@ def _pack(
         keep_rolled()
         put(own, (output,), item(weights, (output,)))
     for code in range(N_CODES):
-        plan[code], factor = slot, stretch(code)
+        plan[code], factor = slot, prescale(code)
         for unit in range(len(codes) if present >> code & 1 else 0):
             switch = unit * (1 + n_inputs)
             if item(codes, (unit,)) != code or not item(mask, (switch,)):
@@ -122,15 +129,15 @@ def _pack(
 
 
 @piece
-def packed_networks(
+def compact_networks(
     weights: Array, mask: Array, codes: Array, n_inputs: int, n_outputs: int, dtype: Any
 ) -> tuple[Array, Array]:
     """Each row's weights as a kernel holds them, with the mask applied, and its plan."""
-    packed = np.empty(weights.shape, dtype)
+    compact = np.empty(weights.shape, dtype)
     plans = np.empty((len(weights), PLAN_HEAD + len(codes)), np.int64)
     for row in range(len(weights)):
-        _pack(weights[row], mask[row], codes, n_inputs, n_outputs, packed[row], plans[row])
-    return packed, plans
+        _compact(weights[row], mask[row], codes, n_inputs, n_outputs, compact[row], plans[row])
+    return compact, plans
 
 
 @piece
@@ -156,14 +163,14 @@ def add_logarithms(zero: Vector, x: Array, product_slopes: Array) -> None:
 
 @inlined
 def activate(code: int, z: Vector, bias_gap: Vector, zero: Vector) -> tuple[Vector, Vector, Vector]:
-    """A unit's value and two slopes at z = stretch (w.x + b). `bias_gap` is the wavelet's a - b."""
+    """A unit's value and two slopes at z = prescale (w.x + b). `bias_gap` is the wavelet's a - b."""
     if code == TANH:
-        value = stretched_tanh(z)
+        value = prescaled_tanh(z)
         return value, 1.0 - value * value, zero
     if code == LINEAR:
         return z, zero + 1.0, zero
     if code == SIGMOID:
-        value = stretched_tanh(z) * 0.5 + 0.5
+        value = prescaled_tanh(z) * 0.5 + 0.5
         return value, value - value * value, zero
     if code == SINUSOID:
         sine, cosine = sin_cos(z)

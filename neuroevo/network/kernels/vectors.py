@@ -57,7 +57,7 @@ def zeros(typing: Any, array: Any, width: Any) -> Any:
     vector = VectorType(array.dtype, lanes(str(array.dtype), tuple(range(width.count))))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        align_stack(builder)  # every kernel passes here
+        align_stack(builder)  # every kernel that holds vectors passes here
         return ir.Constant(context.get_value_type(vector), None)
 
     return vector(array, width), emit

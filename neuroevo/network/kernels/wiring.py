@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined
-from neuroevo.network.kernels.units import (
-    add_logarithms,
-)
+from neuroevo.network.kernels.units import add_logarithms
 from neuroevo.network.kernels.vectors import (
     REGISTER_BYTES,
     WIDE,
