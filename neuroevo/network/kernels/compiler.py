@@ -22,7 +22,7 @@ _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 def compiled(function: Function) -> Function:
     """Compile a function with numba at its first call, free of the GIL and cached on disk."""
     # numba's cache would miss a change in a compiled function that this one imports.
-    used = (function.__globals__.get(name) for name in function.__code__.co_names)
+    used: list[Any] = [function.__globals__.get(name) for name in function.__code__.co_names]
     callees = [each.py_func for each in used if is_jitted(each)]
     imported = [each for each in callees if each.__module__ != function.__module__]
     sources = (

@@ -14,9 +14,9 @@ from neuroevo.network.kernels.units import (
     N_CODES,
     PLAN_HEAD,
     UNTRACED,
+    compact_networks,
     forward,
     new_scratch,
-    compact_networks,
     unit_start,
 )
 from neuroevo.network.kernels.vectors import (

@@ -14,11 +14,11 @@ from neuroevo.network.kernels.units import (
     N_CODES,
     SLOPE,
     TRACED,
+    compact_networks,
     forward,
     new_scratch,
-    compact_networks,
-    product_base,
     prescale,
+    product_base,
     unit_in,
     unit_start,
 )

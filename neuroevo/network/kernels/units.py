@@ -22,8 +22,8 @@ from neuroevo.network.kernels.functions import (
     clip,
     exp,
     log,
-    sin_cos,
     prescaled_tanh,
+    sin_cos,
 )
 from neuroevo.network.kernels.vectors import (
     Array,
@@ -163,7 +163,7 @@ def add_logarithms(zero: Vector, x: Array, product_slopes: Array) -> None:
 
 @inlined
 def activate(code: int, z: Vector, bias_gap: Vector, zero: Vector) -> tuple[Vector, Vector, Vector]:
-    """A unit's value and two slopes at z = prescale (w.x + b). `bias_gap` is the wavelet's a - b."""
+    """A unit's value and two slopes at z, w.x + b prescaled. `bias_gap` is the wavelet's a - b."""
     if code == TANH:
         value = prescaled_tanh(z)
         return value, 1.0 - value * value, zero
