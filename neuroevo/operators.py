@@ -20,13 +20,15 @@ class Operator(Plugin, ABC):
     checkpoints carry. All randomness comes from `search.rng`.
     """
 
+    method_name: ClassVar[str]  # the one method that its kind defines
     min_population: ClassVar[int] = 1
     # What the objective must offer: any of "gradient", "jacobian" and "mask".
     needs: ClassVar[tuple[str, ...]] = ()
 
-    @abstractmethod
     def __call__(self, offspring: Population, search: Search) -> Population:
         """Apply the method of this operator's kind."""
+        result: Population = getattr(self, self.method_name)(offspring, search)
+        return result
 
     def check(self, search: Search) -> None:
         """Refuse a search that this operator cannot serve. Called once, before any scoring."""
@@ -53,64 +55,49 @@ class Operator(Plugin, ABC):
 class Mutation(Operator):
     """Changes weights."""
 
-    kind = "mutation"
+    kind, method_name = "mutation", "mutate"
 
     @abstractmethod
     def mutate(self, offspring: Population, search: Search) -> Population:
         """Return the changed offspring."""
 
-    def __call__(self, offspring: Population, search: Search) -> Population:
-        return self.mutate(offspring, search)
-
 
 class Crossover(Operator):
     """Mixes the weights of several candidates."""
 
-    kind = "crossover"
+    kind, method_name = "crossover", "cross"
 
     @abstractmethod
     def cross(self, offspring: Population, search: Search) -> Population:
         """Return the mixed offspring."""
 
-    def __call__(self, offspring: Population, search: Search) -> Population:
-        return self.cross(offspring, search)
-
 
 class LocalSearch(Operator):
     """Improves each candidate alone, with calls to `search.objective`."""
 
-    kind = "local_search"
+    kind, method_name = "local_search", "improve"
 
     @abstractmethod
     def improve(self, offspring: Population, search: Search) -> Population:
         """Return the improved offspring."""
 
-    def __call__(self, offspring: Population, search: Search) -> Population:
-        return self.improve(offspring, search)
-
 
 class Selection(Operator):
     """Chooses rows: the mates at the start of a generation, or the survivors at its end."""
 
-    kind = "selection"
+    kind, method_name = "selection", "select"
 
     @abstractmethod
     def select(self, offspring: Population, search: Search) -> Population:
         """Return rows of the scored offspring or of `search.parents`. There may be fewer."""
 
-    def __call__(self, offspring: Population, search: Search) -> Population:
-        return self.select(offspring, search)
-
 
 class TopologyJump(Operator):
     """Changes the switches of units and connections."""
 
-    kind = "topology_jump"
+    kind, method_name = "topology_jump", "jump"
     needs: ClassVar[tuple[str, ...]] = ("mask",)
 
     @abstractmethod
     def jump(self, offspring: Population, search: Search) -> Population:
         """Return the offspring with other masks."""
-
-    def __call__(self, offspring: Population, search: Search) -> Population:
-        return self.jump(offspring, search)

@@ -10,7 +10,16 @@ from scipy import optimize
 from sklearn.neural_network import MLPRegressor
 
 from experiments import peers
-from experiments.speed.timing import Options, duration, faster, mean_row, race, row, timed
+from experiments.speed.timing import (
+    Options,
+    duration,
+    faster,
+    mean_row,
+    on_each_blas,
+    race,
+    row,
+    timed,
+)
 from experiments.speed.workloads import Size, series, table
 from neuroevo import Dataset, Dynamics, NarxRegressor, Record
 from neuroevo.fit import fit
@@ -57,6 +66,10 @@ def scipy_least_squares(x, y, nodes: int, method: str, seed: int, target: float)
     return math.inf
 
 
+def _median_seconds(x, y, size: Size, method: str, seeds, target: float) -> float:
+    return np.median([scipy_least_squares(x, y, size.nodes, method, s, target) for s in seeds])
+
+
 def least_squares(options: Options):
     """Each side runs from five random starts to an error that all of ours reach in 20 steps."""
     drawn = Size(1, *options.odd((500, 3_000), (2, 8), (5, 15)))
@@ -73,7 +86,7 @@ def least_squares(options: Options):
             ours += race(functools.partial(regressor.fit, x, y), seconds=0.02, rounds=1)
             assert rmse(regressor.predict(x) - y) <= target * (1 + 1e-9)
         theirs = min(
-            np.median([scipy_least_squares(x, y, size.nodes, method, s, target) for s in seeds])
+            min(on_each_blas(functools.partial(_median_seconds, x, y, size, method, seeds, target)))
             for method in ("lm", "trf")
         )
         case = f"{size}, to an RMSE of {target:.3f}"
@@ -126,7 +139,7 @@ def _regression_contest(rows: int, inputs: int):
     x, y = table(rows + 1_000, inputs)
     peer = MLPRegressor(hidden_layer_sizes=(50,), solver="lbfgs", max_iter=500, random_state=0)
     with warnings.catch_warnings(action="ignore"):  # that it has not converged
-        seconds, _ = timed(lambda: peer.fit(x[:rows], y[:rows, 0]))
+        seconds = min(on_each_blas(lambda: timed(lambda: peer.fit(x[:rows], y[:rows, 0]))[0]))
 
     def error_of(model):
         return rmse(model.predict(x[rows:]) - y[rows:, 0])
@@ -143,10 +156,13 @@ def _dynamic_contest(rows: int, plant: str):
         return rmse((model.simulate(u, y[:WARMUP]) - y)[WARMUP:])
 
     # The plant's own lags are among these, and only the fit of the best one is timed.
-    found = peers.fit_fastcan([train], [(u, y)], WARMUP, [(2, 3, 12), (4, 3, 12)])
+    fits = on_each_blas(
+        lambda: peers.fit_fastcan([train], [(u, y)], WARMUP, [(2, 3, 12), (4, 3, 12)])
+    )
+    found = min(fits, key=lambda each: each.last_fit_seconds)
     rivals = {
         "fastcan": (found.last_fit_seconds, rmse((found.free_runs[0] - y)[WARMUP:])),
-        "jax-sysid": jax_sysid_fit(train, (u, y), min(rows, 1_000)),
+        "jax-sysid": min(on_each_blas(lambda: jax_sysid_fit(train, (u, y), min(rows, 1_000)))),
     }
     dataset = Dataset((Record(*train),), (), ("u",), ("y",), Dynamics((None,), (None,)))
     return f"{plant} plant, {rows:,} rows", dataset, error_of, rivals
@@ -162,7 +178,8 @@ def auto(options: Options):
     plants = options.cases([(1_000, "saturating"), (drawn, "polynomial")])
     contests = [_regression_contest(options.rows(rows), inputs) for rows, inputs in tables]
     contests += [_dynamic_contest(options.rows(rows), plant) for rows, plant in plants]
-    NarxRegressor(random_state=0, seconds=0.5).fit(*series(150))  # loads the kernels
+    for _, dataset, _, _ in contests:  # loads the kernels, however long that takes
+        fit(dataset, plan_for("auto", {"budget": {"generations": 3}}), 0)
     ratios = []
     for case, dataset, error_of, rivals in contests:
         progress = auto_progress(dataset, error_of)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 HEADER = "| Work | Case | Ours | Beside | Figure | Must | Verdict |\n" + "|---" * 7 + "|"
 MISSED = "**missed**"
@@ -46,6 +47,16 @@ def _await_idle_threads() -> None:
         time.sleep(0.005)
         if time.process_time() - before < 0.001:
             return
+
+
+def on_each_blas(call: Callable) -> list:
+    """Its results with BLAS on one thread and on all. Either may be a peer's best form."""
+    results = []
+    for threads in {1, len(os.sched_getaffinity(0))}:
+        with threadpool_limits(threads, "blas"):
+            results.append(call())
+        _await_idle_threads()
+    return results
 
 
 def race(*calls: Callable, seconds: float = 0.1, rounds: int = 3) -> list[float]:

@@ -83,6 +83,7 @@ class Search:
         self.bound_handling = bound_handling
         self.generation = 0  # generations completed
         self.parents = parents
+        self._widths = parents.weights.shape[1], parents.mask.shape[1]
         for slot in self.slots:
             slot.operator.check(self)
         # With the class variable `ignores_losers`, an operator promises never to use the loss of a
@@ -139,7 +140,7 @@ class Search:
             every = unscored == len(population.fitness)
             population = (self._scored if every else self._completed)(population, ceilings)
             leader = _settle(population.fitness)
-        if population.fitness[leader] < self.best.fitness[0]:
+        if population.fitness.item(leader) < self.best.fitness.item():
             self.best = population.take(np.array([leader]))
         return population
 
@@ -203,17 +204,16 @@ class Search:
         return offspring.with_rows(rows, self._operate(slot, offspring.take(rows)))
 
     def _operate(self, slot: Slot, offspring: Population) -> Population:
-        operator = slot.operator
-        for _ in range(slot.schedule.times):
+        operator, schedule = slot.operator, slot.schedule
+        kind, method = operator.kind, getattr(operator, operator.method_name)
+        for _ in range(schedule.times):
             # The survivors' slot has just been scored.
-            if operator.kind == "selection" and offspring is not self.offspring:
-                offspring = self.score(offspring)
-            elif operator.kind == "local_search" and self.objective.box.binding:
+            if kind == "selection" and offspring is not self.offspring:
+                offspring = self._score(offspring, None)
+            elif kind == "local_search" and self.objective.box.binding:
                 offspring = offspring.with_weights(self._bounded(offspring.weights))
-            first_use = self.generation < slot.schedule.every
-            offspring = (
-                self._guarded(operator, offspring) if first_use else operator(offspring, self)
-            )
+            first_use = self.generation < schedule.every
+            offspring = self._guarded(operator, offspring) if first_use else method(offspring, self)
             if not self._well_formed(offspring):
                 raise NeuroevoError(
                     f"{operator.plugin_name} returned no candidates, or arrays of the wrong shape. "
@@ -236,9 +236,9 @@ class Search:
         """Compiled operators check no index, so a wrong shape must not reach them."""
         if not isinstance(result, Population):
             return False
-        rows, model = len(result.fitness), self.parents
+        rows, (n_weights, n_switches) = len(result.fitness), self._widths
         return (
             rows > 0
-            and result.weights.shape == (rows, model.weights.shape[1])
-            and result.mask.shape == (rows, model.mask.shape[1])
+            and result.weights.shape == (rows, n_weights)
+            and result.mask.shape == (rows, n_switches)
         )

@@ -15,6 +15,8 @@ from neuroevo.search.loop import Search, Slot
 from neuroevo.search.objective import Objective, Task
 from neuroevo.search.recipe import Recipe
 
+_PATIENCE = 1000  # generations
+
 
 class CurvePoint(NamedTuple):
     """The state of a run after a generation. Generation 0 is the first population."""
@@ -81,16 +83,11 @@ class Run:
 
     def _stop_reason(self) -> str | None:
         reason = self.meter.stop_reason(self.curve[-1].error) or self.strategy.stop_reason()
-        return reason or ("stalled" if self._stalled() else None)
-
-    def _stalled(self) -> bool:
-        """Whether a run that waits for its evaluations to be spent no longer spends any."""
-        patience = 1000
-        return (
-            self.recipe.budget.generations is None
-            and len(self.curve) > patience
-            and self.curve[-1].evaluations == self.curve[-patience].evaluations
-        )
+        if reason or self.recipe.budget.generations is not None or len(self.curve) <= _PATIENCE:
+            return reason
+        # A run that waits for its evaluations to be spent may no longer spend any.
+        stalled = self.curve[-1].evaluations == self.curve[-_PATIENCE].evaluations
+        return "stalled" if stalled else None
 
     def _report(self, listeners: Sequence[Listener]) -> None:
         meter = self.meter

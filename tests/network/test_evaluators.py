@@ -72,6 +72,11 @@ def test_each_activation(kind, activation):
     check_all(kind([activation] * 2))
 
 
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_many_linear_units_among_others(outputs):
+    check_all(Table(("linear", "tanh") * 6, outputs=outputs, size=5, density=0.8))
+
+
 @both_kinds
 @pytest.mark.parametrize("activations", [ACTIVATIONS, ()], ids=["nothing on", "no units"])
 def test_a_network_of_only_output_biases(kind, activations):

@@ -21,6 +21,7 @@ from neuroevo.network.kernels.units import (
     bias_slopes,
     compact_networks,
     forward,
+    merge_linear_units,
     new_scratch,
     slots_reading,
     unit_in,
@@ -138,6 +139,7 @@ def squared_errors(
     its own.
     """
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
+    merge_linear_units(compact, plans, n_inputs, n_outputs)
     y, trace = new_scratch(len(codes), n_outputs, tiles.shape[2], tiles.dtype)
     sums = np.zeros(len(weights))
     block = max(4, _BLOCK_BYTES // tiles.strides[0])

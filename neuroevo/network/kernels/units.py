@@ -141,6 +141,32 @@ def compact_networks(
 
 
 @piece
+def merge_linear_units(compact: Array, plans: Array, n_inputs: int, n_outputs: int) -> None:
+    """Sum each network's linear units into one an output, for a kernel that needs no derivative."""
+    gains, merged = n_inputs + BIAS_SLOTS, np.empty((n_outputs, n_inputs + BIAS_SLOTS + n_outputs))
+    for row in range(len(compact)):
+        weights, end = compact[row], plans[row, LINEAR + 1]
+        if end <= n_outputs:
+            continue
+        plans[row, LINEAR] = end - n_outputs
+        for output in range(n_outputs):
+            for i in range(merged.shape[1]):
+                merged[output, i] = i == gains + output
+            for slot in range(end):
+                at = unit_start(slot, n_inputs, n_outputs)
+                for i in range(n_inputs + 1):
+                    keep_rolled()
+                    merged[output, i] += item(weights, (at + gains + output,)) * item(
+                        weights, (at + i,)
+                    )
+        for output in range(n_outputs):
+            at = unit_start(end - n_outputs + output, n_inputs, n_outputs)
+            for i in range(merged.shape[1]):
+                keep_rolled()
+                put(weights, (at + i,), merged[output, i])
+
+
+@piece
 def new_scratch(n_units: int, n_outputs: int, n_lanes: int, dtype: Any) -> tuple[Array, Array]:
     """`y` and `trace` for `forward`."""
     return aligned_zeros((n_outputs, n_lanes), dtype), aligned_zeros((n_units, 3, n_lanes), dtype)
@@ -192,7 +218,7 @@ def _weight(zero: Vector, weights: Array, index: int) -> Vector:
 
 @inlined
 def _weighted_sum(
-    zero: Vector, weights: Array, plan: Array, slot: Any, n_inputs: int, n_outputs: int, x: Array
+    zero: Vector, weights: Array, plan: Array, slot: int, n_inputs: int, n_outputs: int, x: Array
 ) -> Vector:
     """z of the unit in a slot, or zero past the last."""
     if slot == item(plan, (N_CODES,)):
@@ -266,7 +292,7 @@ def forward(
 
     Returns the first output, which is summed in registers.
     """
-    z = _weighted_sum(zero, weights, plan, np.intp(0), n_inputs, len(y), x)
+    z = _weighted_sum(zero, weights, plan, item(plan, (0,)), n_inputs, len(y), x)
     network = (zero, weights, plan, n_inputs, len(y), x, trace, traced)
     # Written out, so that LLVM keeps one activation in each loop. A bare constant would make
     # numba compile `_add_units` six times.
@@ -281,7 +307,7 @@ def forward(
     for output in range(1, len(y)):
         keep_rolled()
         other = _weight(zero, weights, output)
-        for slot in range(item(plan, (N_CODES,))):
+        for slot in range(item(plan, (0,)), item(plan, (N_CODES,))):
             keep_rolled()
             gain = unit_start(slot, n_inputs, len(y)) + n_inputs + BIAS_SLOTS + output
             other += _weight(zero, weights, gain) * load(zero, trace, (slot, VALUE))
