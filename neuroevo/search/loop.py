@@ -83,7 +83,6 @@ class Search:
         self.bound_handling = bound_handling
         self.generation = 0  # generations completed
         self.parents = parents
-        self._widths = parents.weights.shape[1], parents.mask.shape[1]
         for slot in self.slots:
             slot.operator.check(self)
         # With the class variable `ignores_losers`, an operator promises never to use the loss of a
@@ -236,9 +235,9 @@ class Search:
         """Compiled operators check no index, so a wrong shape must not reach them."""
         if not isinstance(result, Population):
             return False
-        rows, (n_weights, n_switches) = len(result.fitness), self._widths
+        rows, model = len(result.fitness), self.parents
         return (
             rows > 0
-            and result.weights.shape == (rows, n_weights)
-            and result.mask.shape == (rows, n_switches)
+            and result.weights.shape == (rows, model.weights.shape[1])
+            and result.mask.shape == (rows, model.mask.shape[1])
         )
