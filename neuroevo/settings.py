@@ -69,9 +69,7 @@ def from_settings(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
 
 def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
     """Refuse a setting outside [low, high]. None, which means unset, passes."""
-    if value is not None and not (
-        isinstance(value, (int, float, numbers.Real)) and low <= value <= high
-    ):
+    if value is not None and not (isinstance(value, numbers.Real) and low <= value <= high):
         allowed = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
         raise NeuroevoError(f"{name} must be {allowed}, not {value}.")
 

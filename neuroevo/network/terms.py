@@ -79,7 +79,7 @@ class Scaling:
 def _moments(column: Floats, lowest: float, span: float) -> tuple[float, float]:
     """The mean and deviation within the range, where the squares of any units stay finite."""
     known = (column[~np.isnan(column)] - lowest) / span
-    mean = known.sum() / len(known)
+    mean = known.sum() / len(known)  # `mean` and `std` would sum twice and copy once more
     known -= mean
     return mean, math.sqrt(np.square(known, known).sum() / len(known))
 

@@ -57,11 +57,9 @@ def _survey(fitness: Floats) -> tuple[int, int]:
 @compiled
 def _settle(losses: Floats) -> int:
     """Turn each loss that is not finite into infinity, and return the best row."""
-    leader = 0
     for row in range(len(losses)):
         losses[row] = losses[row] if np.isfinite(losses[row]) else np.inf
-        leader = row if losses[row] < losses[leader] else leader
-    return leader
+    return _survey(losses)[1]
 
 
 class Search:

@@ -39,10 +39,10 @@ def pick_others(seed: int, picks: Ints) -> None:
 def add_differences(weights: Floats, rows: Ints, factor: float, mutants: Floats) -> None:
     """Each line of `rows` names a base, then pairs whose differences are scaled and added."""
     for line in range(len(rows)):
-        base, plus, minus = rows[line, 0], rows[line, 1], rows[line, 2]
+        base = rows[line, 0]
         for i in range(weights.shape[1]):
-            mutants[line, i] = weights[base, i] + factor * (weights[plus, i] - weights[minus, i])
-        for k in range(3, rows.shape[1], 2):
+            mutants[line, i] = weights[base, i]
+        for k in range(1, rows.shape[1], 2):
             plus, minus = rows[line, k], rows[line, k + 1]
             for i in range(weights.shape[1]):
                 mutants[line, i] += factor * (weights[plus, i] - weights[minus, i])

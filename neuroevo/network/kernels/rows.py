@@ -20,10 +20,10 @@ from neuroevo.network.kernels.units import (
     add_logarithms,
     bias_slopes,
     compact_networks,
+    first_feature,
     forward,
     merge_linear_units,
     new_scratch,
-    slots_reading,
     unit_in,
     unit_start,
 )
@@ -202,7 +202,7 @@ def _add_input_gradients(
 ) -> None:
     """Two units at a time share the loads of the inputs. An odd one gets a blameless twin."""
     for logarithms in range(2):
-        a, end = slots_reading(plan, logarithms)
+        a, end = (plan[PRODUCT], plan[N_CODES]) if logarithms else (0, plan[PRODUCT])
         while a < end:
             b = min(a + 1, end - 1)
             at_a, at_b = unit_start(a, n_inputs, n_outputs), unit_start(b, n_inputs, n_outputs)
@@ -311,7 +311,7 @@ def tile_jacobian(
         for slot in range(plan[N_CODES]):
             unit = unit_in(plan, slot)
             code, start = item(codes, (unit,)), unit_start(unit, n_inputs, n_outputs)
-            feature = n_inputs if code == PRODUCT else 0
+            feature = first_feature(plan, slot, n_inputs)
             gains = start + n_inputs + BIAS_SLOTS
             value = load(zero, trace, (slot, VALUE)) * present
             for other in range(n_outputs):

@@ -76,9 +76,9 @@ def unit_in(plan: Array, slot: int) -> int:
 
 
 @inlined
-def slots_reading(plan: Array, logarithms: int) -> tuple[int, int]:
-    """The first and the end slot of the units that read the inputs (0) or their logarithms (1)."""
-    return (plan[PRODUCT], plan[N_CODES]) if logarithms else (0, plan[PRODUCT])
+def first_feature(plan: Array, slot: int, n_inputs: int) -> int:
+    """The first row of `x` that the unit in a slot reads. Product units come last."""
+    return n_inputs if slot >= item(plan, (PRODUCT,)) else 0
 
 
 @inlined
@@ -224,7 +224,7 @@ def _weighted_sum(
     if slot == item(plan, (N_CODES,)):
         return zero
     start, i = unit_start(slot, n_inputs, n_outputs), 0
-    feature = n_inputs if slot >= item(plan, (PRODUCT,)) else 0
+    feature = first_feature(plan, slot, n_inputs)
     z = _weight(zero, weights, start + n_inputs)
     if n_inputs >= _LONG_SUM:
         other = zero
