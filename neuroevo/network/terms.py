@@ -89,12 +89,12 @@ def side_by_side(records: Sequence[tuple[Floats, Floats]], gap: int = 0) -> Floa
 
     Each signal lies together in memory, as NumPy is slow along a short axis.
     """
-    n_inputs, n_outputs = (side.shape[1] for side in records[0])
+    n_signals = sum(side.shape[1] for side in records[0])
     n_rows = sum(len(outputs) + gap for _, outputs in records) - gap
-    signals, first = np.empty((n_inputs + n_outputs, n_rows)).T, 0
+    signals, first = np.empty((n_signals, n_rows)).T, 0
     for inputs, outputs in records:
         end = first + len(outputs)
-        signals[first:end, :n_inputs], signals[first:end, n_inputs:] = inputs, outputs
+        np.concatenate([inputs, outputs], axis=1, out=signals[first:end])
         signals[end : end + gap], first = np.nan, end + gap
     return signals
 
