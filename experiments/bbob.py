@@ -17,8 +17,8 @@ import numpy as np
 from scipy import optimize, stats
 
 from neuroevo import Floats, minimize
-from neuroevo.problems.function_problems import BBOB_BOUNDS, BBOB_FUNCTIONS, Bbob
-from neuroevo.tracking.report.statistics import LEVEL, holm
+from neuroevo.analysis.report.statistics import LEVEL, holm
+from neuroevo.tasks.function_problems import BBOB_BOUNDS, BBOB_FUNCTIONS, Bbob
 
 POPULATION, GENERATIONS = 30, 100
 EVALUATIONS = POPULATION * (GENERATIONS + 1)

@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 from neuroevo import NarxRegressor, NetworkRegressor, Record
-from neuroevo.problems.intervals import HeldOutErrors, answers
+from neuroevo.analysis.intervals import HeldOutErrors, answers
 
 LEVELS = (0.8, 0.9, 0.95)
 TRAINING_ROWS, CALIBRATION_ROWS, COUNTED_ROWS = 300, 200, 2000

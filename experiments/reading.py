@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from neuroevo.problems.tables import read_table
+from neuroevo.data.files import read_table
 
 NAMES = [f"x{number}" for number in range(10)]
 

@@ -1,4 +1,4 @@
-"""Write neuroevo/problems/slope.csv, the table behind `problem=slope`.
+"""Write neuroevo/tasks/slope.csv, the table behind `problem=slope`.
 
 Ismail and Jeng's 455 slopes are not published. These are drawn with the ranges, means and
 standard deviations of their Table III, and analysed by Bishop's simplified method with pyslope

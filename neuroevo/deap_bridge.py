@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
-from neuroevo.errors import require
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.errors import require
+from neuroevo.common.settings import from_settings
+from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
+from neuroevo.data.in_memory import column_names
 from neuroevo.network.columns import as_record
 from neuroevo.network.model import Model
-from neuroevo.problems.dataset import Dataset, Dynamics, Record, signal_lags
-from neuroevo.problems.in_memory import column_names
-from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
-from neuroevo.problems.network_task import NetworkTask
-from neuroevo.settings import from_settings
+from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
+from neuroevo.tasks.network_task import NetworkTask
 
 Individual = Sequence[float]
 

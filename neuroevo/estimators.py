@@ -14,16 +14,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from neuroevo.arrays import Floats
-from neuroevo.errors import require
+from neuroevo.common.arrays import Floats
+from neuroevo.common.errors import require
+from neuroevo.common.threads import use_threads
+from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
+from neuroevo.data.in_memory import column_names, is_several, record_pairs
 from neuroevo.fit import fit
 from neuroevo.network.columns import as_record
 from neuroevo.network.model import Model
-from neuroevo.plan import plan_from_arguments
-from neuroevo.problems.dataset import Dataset, Dynamics, Record, signal_lags
-from neuroevo.problems.in_memory import column_names, is_several, record_pairs
-from neuroevo.problems.training_data import TrainingData
-from neuroevo.threads import use_threads
+from neuroevo.tasks.plan import plan_from_arguments
+from neuroevo.tasks.training_data import TrainingData
 
 
 @dataclass(repr=False, eq=False)

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.errors import require
-from neuroevo.plan import Plan
-from neuroevo.problems import scoring
-from neuroevo.problems.dataset import Dataset, Record
-from neuroevo.problems.function import FunctionTask
-from neuroevo.problems.network_task import NetworkTask
+from neuroevo.analysis import scoring
+from neuroevo.common.errors import require
+from neuroevo.common.settings import check_range
+from neuroevo.common.threads import single_threaded_blas
+from neuroevo.data.dataset import Dataset, Record
 from neuroevo.search.run import CurvePoint, Listener, Run
 from neuroevo.search.strategy import Outcome
-from neuroevo.settings import check_range
-from neuroevo.threads import single_threaded_blas
+from neuroevo.tasks.function import FunctionTask
+from neuroevo.tasks.network_task import NetworkTask
+from neuroevo.tasks.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _conclude(problem: Dataset | FunctionTask, run: Run, reason: str) -> Fit:
 
 def _folds(dataset: Dataset) -> tuple[Record, Any]:
     """The training rows as one table, and each row's fold, which no run's seed changes."""
-    from neuroevo.problems.splits import assign_folds, related_rows  # SciPy's graphs load slowly
+    from neuroevo.data.folds import assign_folds, related_rows  # SciPy's graphs load slowly
 
     assert dataset.folds is not None
     require(

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from neuroevo.arrays import Floats
+from neuroevo.common.arrays import Floats
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
-from neuroevo.problems.function import FunctionTask
 from neuroevo.search.run import CurvePoint
+from neuroevo.tasks.function import FunctionTask
+from neuroevo.tasks.plan import plan_from_arguments
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import registry
-from neuroevo.discovery import discover
-from neuroevo.errors import NeuroevoError
-from neuroevo.operators import Mutation, Operator, Selection
-from neuroevo.population import Population
-from neuroevo.problems.dataset import Dataset, Record
-from neuroevo.problems.network_settings import NetworkSettings, ObjectiveSettings
-from neuroevo.problems.network_task import NetworkObjective, NetworkTask
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.common.threads import single_threaded_blas
+from neuroevo.data.dataset import Dataset, Record
+from neuroevo.search import registry
 from neuroevo.search.budget import Budget, Meter
+from neuroevo.search.discovery import discover
 from neuroevo.search.loop import SURVIVORS, Search, Slot
-from neuroevo.threads import single_threaded_blas
+from neuroevo.search.operators import Mutation, Operator, Selection
+from neuroevo.search.population import Population
+from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
+from neuroevo.tasks.network_task import NetworkObjective, NetworkTask
 
 GENERATIONS = 6
 POPULATION = 11

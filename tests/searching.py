@@ -3,8 +3,8 @@
 import numpy as np
 
 from neuroevo import Dataset, FunctionTask, Population, Record, Run, Search, Slot
-from neuroevo.plan import plan_from_arguments
 from neuroevo.search.budget import Budget, Meter
+from neuroevo.tasks.plan import plan_from_arguments
 
 FUNCTION_RECIPES = ["de", "pso", "ga", "lshade", "cmaes"]
 

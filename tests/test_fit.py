@@ -8,7 +8,7 @@ import pytest
 from neuroevo import Dataset, Dynamics, Record
 from neuroevo import fit as fit_module
 from neuroevo.fit import Interrupted, fit
-from neuroevo.plan import plan_from_arguments
+from neuroevo.tasks.plan import plan_from_arguments
 
 PLAN = plan_from_arguments("lm", generations=3, network={"nodes": 2})
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from experiments.papers import ablations, memetic_de, runs, self_evolving
-from neuroevo.problems.benchmarks import LinLee, NarendraLi, SlopeStability, Wavelet
-from neuroevo.recipe_files import options
+from neuroevo.search.recipe_files import options
+from neuroevo.tasks.benchmarks import LinLee, NarendraLi, SlopeStability, Wavelet
 
 PROBLEMS = {"wavelet": Wavelet, "narendra_li": NarendraLi, "slope": SlopeStability}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from neuroevo import Mutation, NeuroevoError, Operator, Population, Selection
-from neuroevo.discovery import discover
-from neuroevo.registry import registered
+from neuroevo.search.discovery import discover
+from neuroevo.search.registry import registered
 from neuroevo.testing import ContractError, check_operator
 
 discover()

@@ -15,7 +15,7 @@ from experiments.accuracy import datasets, methods
 from experiments.accuracy.methods import Trial
 from experiments.accuracy.plants import PLANTS
 from neuroevo import Dataset, Floats
-from neuroevo.problems.scoring import output_rmse
+from neuroevo.analysis.scoring import output_rmse
 
 # The unit of each official series' error, and the factor from its files' unit.
 UNITS = {"silverbox": ("mV", 1e3), "wiener_hammerstein": ("mV", 1e3), "emps": ("mm", 1e3)}

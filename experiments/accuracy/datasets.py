@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from neuroevo import Dataset, Dynamics, Record
-from neuroevo.discovery import discover
-from neuroevo.registry import build
+from neuroevo.search.discovery import discover
+from neuroevo.search.registry import build
 
 # Each series has a folder of train*.csv and test*.csv, with inputs u* and outputs y*.
 OFFICIAL_WARMUPS = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.accuracy import datasets
 from neuroevo.fit import fit
-from neuroevo.plan import plan_for
+from neuroevo.tasks.plan import plan_for
 
 
 def main(folder: Path) -> None:

@@ -19,11 +19,11 @@ from threadpoolctl import threadpool_limits
 
 from experiments import peers
 from neuroevo import Dataset, Floats, Model, Record, use_threads
+from neuroevo.analysis.scoring import compare, output_rmse
+from neuroevo.data.dataset import signal_lags
 from neuroevo.fit import fit
-from neuroevo.plan import plan_for
-from neuroevo.problems.dataset import signal_lags
-from neuroevo.problems.scoring import compare, output_rmse
-from neuroevo.problems.training_data import TrainingData
+from neuroevo.tasks.plan import plan_for
+from neuroevo.tasks.training_data import TrainingData
 
 
 class Trial(NamedTuple):

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.accuracy import datasets
+from neuroevo.analysis.scoring import linear_baseline
 from neuroevo.fit import fit
-from neuroevo.plan import plan_for
-from neuroevo.problems.scoring import linear_baseline
-from neuroevo.problems.training_data import TrainingData
+from neuroevo.tasks.plan import plan_for
+from neuroevo.tasks.training_data import TrainingData
 
 SAMPLE_SECONDS = 4
 

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.papers import runs
-from neuroevo.problems.benchmarks import LinLee
-from neuroevo.problems.scoring import compare
-from neuroevo.tracking.figures import style
+from neuroevo.analysis.figures import style
+from neuroevo.analysis.scoring import compare
+from neuroevo.tasks.benchmarks import LinLee
 
 # Table 2: the test MSE, and the generations until the error was near zero.
 PAPER = {

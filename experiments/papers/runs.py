@@ -9,10 +9,10 @@ import numpy as np
 import yaml
 
 from neuroevo import Model, use_threads
-from neuroevo.discovery import discover
 from neuroevo.fit import Fit, fit
-from neuroevo.plan import build_plan
-from neuroevo.recipe_files import compose, merged, options
+from neuroevo.search.discovery import discover
+from neuroevo.search.recipe_files import compose, merged, options
+from neuroevo.tasks.plan import build_plan
 
 
 class Trial(NamedTuple):

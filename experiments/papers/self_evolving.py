@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from experiments.papers import runs
 from experiments.papers.ablations import print_ablations
 from neuroevo import Record
-from neuroevo.problems import benchmarks
-from neuroevo.problems.scoring import compare
-from neuroevo.tracking.figures import style
+from neuroevo.analysis.figures import style
+from neuroevo.analysis.scoring import compare
+from neuroevo.tasks import benchmarks
 
 EVOLVED, EQUATION_9 = "self_evolving", "linear_product"
 # Each problem's tables, and for each network the paper's parameters, training and test N-RMSE.

@@ -23,7 +23,7 @@ from experiments.speed.timing import (
 from experiments.speed.workloads import Size, series, table
 from neuroevo import Dataset, Dynamics, NarxRegressor, Record
 from neuroevo.fit import fit
-from neuroevo.plan import plan_for
+from neuroevo.tasks.plan import plan_for
 
 WARMUP = 50
 

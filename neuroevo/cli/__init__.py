@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import neuroevo
 from neuroevo.cli.garbage import collect_garbage_rarely
-from neuroevo.errors import NeuroevoError
+from neuroevo.common.errors import NeuroevoError
 from neuroevo.tracking import prepare_environment
 from neuroevo.tracking.messages import INTERRUPTED, one_line, warn
 

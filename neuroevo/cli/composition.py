@@ -20,12 +20,12 @@ from hydra.version import setbase
 from omegaconf import MISSING, DictConfig, OmegaConf, StringNode
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from neuroevo import recipe_files, registry
-from neuroevo.discovery import config_packages
-from neuroevo.errors import NeuroevoError, require, unknown_name
-from neuroevo.plan import GROUP_KINDS, build_plan
-from neuroevo.registry import NONE, USE
-from neuroevo.settings import setting_types, settings_of
+from neuroevo.common.errors import NeuroevoError, require, unknown_name
+from neuroevo.common.settings import setting_types, settings_of
+from neuroevo.search import recipe_files, registry
+from neuroevo.search.discovery import config_packages
+from neuroevo.search.registry import NONE, USE
+from neuroevo.tasks.plan import GROUP_KINDS, build_plan
 from neuroevo.tracking.run_files import plain
 
 ROOT = "config"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from neuroevo.cli.model_argument import add_model_argument, model_path
 from neuroevo.cli.parser import Parser
-from neuroevo.errors import require
-from neuroevo.files import refuse_overwriting, write_atomically
+from neuroevo.common.errors import require
+from neuroevo.common.files import refuse_overwriting, write_atomically
 from neuroevo.network.export import FORMATS, export
 from neuroevo.network.model import load
 

@@ -6,12 +6,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from neuroevo import registry
 from neuroevo.cli.parser import Parser, add_plugin_flag
 from neuroevo.cli.plugin_files import load_plugins
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.problems.dataset import Dataset
-from neuroevo.registry import USE
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.data.dataset import Dataset
+from neuroevo.search import registry
+from neuroevo.search.registry import USE
 from neuroevo.tracking import store
 from neuroevo.tracking.messages import say, warn
 from neuroevo.tracking.progress import compile_notice

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 
-from neuroevo.problems.tables import FileOptions
+from neuroevo.data.files import FileOptions
 
 _BOOLEANS = {"true": True, "false": False}
 

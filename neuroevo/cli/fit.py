@@ -5,7 +5,7 @@ from pathlib import Path
 
 from neuroevo.cli.file_flags import add_file_flags, file_settings
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
-from neuroevo.errors import require
+from neuroevo.common.errors import require
 
 _DYNAMIC_ONLY = ("time", "sample_time", "warmup", "max_lag")
 _SETTINGS = (

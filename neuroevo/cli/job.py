@@ -14,17 +14,18 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from neuroevo import recipe_files, registry
+from neuroevo.analysis.summary import headline, summary
 from neuroevo.cli.composition import as_plain_data, explained
 from neuroevo.cli.garbage import collect_garbage_rarely
-from neuroevo.discovery import discover
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.plan import build_plan
-from neuroevo.problems.dataset import Dataset
-from neuroevo.registry import USE
-from neuroevo.settings import check_range, from_settings
-from neuroevo.text import printable
-from neuroevo.threads import use_threads
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.settings import check_range, from_settings
+from neuroevo.common.text import printable
+from neuroevo.common.threads import use_threads
+from neuroevo.data.dataset import Dataset
+from neuroevo.search import recipe_files, registry
+from neuroevo.search.discovery import discover
+from neuroevo.search.registry import USE
+from neuroevo.tasks.plan import build_plan
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.identity import path_settings, remember_sources
 from neuroevo.tracking.messages import one_line, say, warn
@@ -32,7 +33,6 @@ from neuroevo.tracking.progress import compile_notice, progress
 from neuroevo.tracking.run_files import add_figures_and_package, shown
 from neuroevo.tracking.run_log import upload
 from neuroevo.tracking.stopping import StopRequest
-from neuroevo.tracking.summary import headline, summary
 from neuroevo.tracking.tracked_run import Ending, Setup, Tracker, run_tracked
 
 

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator
 from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
-from neuroevo import recipe_files, registry
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.cli.plugin_files import load_config_folders, load_plugins
-from neuroevo.errors import NeuroevoError, unknown_name
-from neuroevo.plan import GROUP_KINDS, plan_for
-from neuroevo.settings import settings_of
+from neuroevo.common.errors import NeuroevoError, unknown_name
+from neuroevo.common.settings import settings_of
+from neuroevo.search import recipe_files, registry
+from neuroevo.tasks.plan import GROUP_KINDS, plan_for
 from neuroevo.tracking.run_files import plain
 
 

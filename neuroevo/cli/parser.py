@@ -3,7 +3,7 @@
 import argparse
 from typing import NoReturn
 
-from neuroevo.errors import NeuroevoError
+from neuroevo.common.errors import NeuroevoError
 
 
 class Parser(argparse.ArgumentParser):

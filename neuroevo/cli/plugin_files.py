@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from neuroevo import recipe_files
-from neuroevo.discovery import discover
-from neuroevo.errors import require
+from neuroevo.common.errors import require
+from neuroevo.search import recipe_files
+from neuroevo.search.discovery import discover
 from neuroevo.tracking.identity import remember_sources
 from neuroevo.tracking.messages import warn
 

@@ -13,21 +13,21 @@ from pathlib import Path
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
+from neuroevo.analysis import intervals
+from neuroevo.analysis.scoring import output_rmse
 from neuroevo.cli.file_flags import add_file_flags, file_options
 from neuroevo.cli.model_argument import add_model_argument, model_path
 from neuroevo.cli.parser import Parser
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.files import refuse_overwriting, replacing
-from neuroevo.limits import MAX_ROWS
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.files import refuse_overwriting, replacing
+from neuroevo.common.limits import MAX_ROWS
+from neuroevo.common.settings import check_range
+from neuroevo.common.text import csv_text
+from neuroevo.data.clock import read_clock, with_gaps
+from neuroevo.data.dataset import Record
+from neuroevo.data.files import read_table
 from neuroevo.network.model import Model, load
-from neuroevo.problems import intervals
-from neuroevo.problems.dataset import Record
-from neuroevo.problems.scoring import output_rmse
-from neuroevo.problems.tables import read_table
-from neuroevo.problems.tables.clock import read_clock, with_gaps
-from neuroevo.settings import check_range
-from neuroevo.text import csv_text
 from neuroevo.tracking.messages import say, warn
 
 Rows = slice | np.ndarray

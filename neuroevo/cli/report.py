@@ -6,13 +6,13 @@ import argparse
 import math
 from pathlib import Path
 
+from neuroevo.analysis.report import tables
+from neuroevo.analysis.report.formats import as_plain_text
+from neuroevo.analysis.report.runs import latest_sweep, read_runs
+from neuroevo.analysis.report.short import short_form
+from neuroevo.analysis.report.study import build_study
 from neuroevo.cli.parser import Parser
 from neuroevo.tracking.messages import say
-from neuroevo.tracking.report import tables
-from neuroevo.tracking.report.formats import as_plain_text
-from neuroevo.tracking.report.runs import latest_sweep, read_runs
-from neuroevo.tracking.report.short import short_form
-from neuroevo.tracking.report.study import build_study
 from neuroevo.tracking.store import open_client
 
 
@@ -28,8 +28,8 @@ def main(arguments: list[str]) -> int:
     say(short_form(study))
 
     # These load matplotlib, and the verdict need not wait for that.
-    from neuroevo.tracking.report.curves import fetch_curves
-    from neuroevo.tracking.report.page import write_report
+    from neuroevo.analysis.report.curves import fetch_curves
+    from neuroevo.analysis.report.page import write_report
 
     finished = [run for entry in study.entries for run in entry.finished]
     page = write_report(study, fetch_curves(finished, client.tracking_uri), options.output)

@@ -20,8 +20,8 @@ from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_overri
 from neuroevo.cli.job import Command, Failure, Options
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.cli.plugin_files import load_config_folders, load_plugins
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.registry import USE
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.search.registry import USE
 from neuroevo.tracking.messages import one_line
 
 

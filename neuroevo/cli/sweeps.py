@@ -20,8 +20,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.cli.composition import ROOT, literal
 from neuroevo.cli.job import Command, Failure
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.text import printable
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.text import printable
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.messages import INTERRUPTED, one_line, say, warn
 from neuroevo.tracking.run_files import shown
@@ -101,7 +101,7 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
 
 
 def _print_report(client: MlflowClient, command: Command) -> None:
-    from neuroevo.tracking.report import short_report
+    from neuroevo.analysis.report import short_report
 
     with store.store_errors(command.uri):
         report = short_report(client, command.sweep)

@@ -12,7 +12,7 @@ import tempfile
 import time
 
 from neuroevo.cli.parser import Parser
-from neuroevo.errors import NeuroevoError, require
+from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.tracking import recovery, store
 from neuroevo.tracking.messages import say
 from neuroevo.tracking.stopping import on_stop_signals

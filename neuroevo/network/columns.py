@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Floats
-from neuroevo.errors import NeuroevoError, require
+from neuroevo.common.arrays import Floats
+from neuroevo.common.errors import NeuroevoError, require
 
 
 def as_record(

@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.threads import parallel_map, threads_for
 from neuroevo.network.kernels.gram import join_parts, product_shape
 from neuroevo.network.layout import Layout
-from neuroevo.threads import parallel_map, threads_for
 
 Part = TypeVar("Part")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
+from neuroevo.common.arrays import Bools, Floats
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.wiring import Steps, Wiring

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Ints
-from neuroevo.errors import unknown_name
-from neuroevo.limits import MAX_WEIGHTS, check_limit
-from neuroevo.network.kernels.compiler import compiled
+from neuroevo.common.arrays import Bools, Ints
+from neuroevo.common.compiler import compiled
+from neuroevo.common.errors import unknown_name
+from neuroevo.common.limits import MAX_WEIGHTS, check_limit
 
 # With s = w.x and the biases b and a:
 #   linear s + b | tanh tanh(s + b) | sigmoid 1 / (1 + exp(-(s + b))) | sinusoid sin(s + b)

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.files import write_atomically
+from neuroevo.common.arrays import Bools, Floats, Ints
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.files import write_atomically
+from neuroevo.data.dataset import FixedTerm
 from neuroevo.network import model_file
 from neuroevo.network.columns import as_columns, as_record
 from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
-from neuroevo.network.terms import FixedTerm, Regressor, Scaling, fixed_part, lagged, side_by_side
+from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
 
 # Long inputs are worked through in pieces of about this many values, or a free run in
 # pieces of this many steps. Memory that is used again costs far less than new.

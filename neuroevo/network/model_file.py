@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.errors import NeuroevoError, require
-from neuroevo.limits import MAX_LAG
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.limits import MAX_LAG
+from neuroevo.data.dataset import FixedTerm
 from neuroevo.network.layout import Layout
-from neuroevo.network.terms import FixedTerm, Regressor, Scaling
+from neuroevo.network.terms import Regressor, Scaling
 
 FORMAT = "neuroevo-model"
 VERSION = 1

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.threads import parallel_map, threads_for
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import rows
 from neuroevo.network.kernels.gram import fill_gram
 from neuroevo.network.kernels.vectors import aligned_zeros, lanes
 from neuroevo.network.kernels.wiring import Steps, Wiring
 from neuroevo.network.layout import Layout
-from neuroevo.threads import parallel_map, threads_for
 
 # A Jacobian is formed this many values at a time, which stay in the second-level cache.
 BLOCK_VALUES = 32 * 1024

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.arrays import Floats, Ints
+from neuroevo.common.arrays import Floats, Ints
+from neuroevo.data.dataset import FixedTerm
 from neuroevo.network.layout import Layout
 
 
@@ -18,15 +19,6 @@ class Regressor(NamedTuple):
 
     signal: int
     lag: int
-
-
-class FixedTerm(NamedTuple):
-    """`gain * input(k - lag)`, added to an output in the data's units and never trained."""
-
-    input: int
-    lag: int
-    output: int
-    gain: float
 
 
 @dataclass(frozen=True, eq=False)

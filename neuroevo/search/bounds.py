@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neuroevo.arrays import Floats
+from neuroevo.common.arrays import Floats
 from neuroevo.search.objective import Box
 
 

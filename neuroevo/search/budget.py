@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from neuroevo.errors import require
+from neuroevo.common.errors import require
+from neuroevo.common.settings import check_range
 from neuroevo.search.objective import Counter
-from neuroevo.settings import check_range
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo.arrays import Floats
-from neuroevo.errors import NeuroevoError
-from neuroevo.network.kernels.compiler import compiled
-from neuroevo.operators import Operator
-from neuroevo.population import Population
+from neuroevo.common.arrays import Floats
+from neuroevo.common.compiler import compiled
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.common.settings import check_range
 from neuroevo.search.bounds import BOUND_HANDLING, clip
 from neuroevo.search.budget import Meter
 from neuroevo.search.objective import Objective
-from neuroevo.settings import check_range
+from neuroevo.search.operators import Operator
+from neuroevo.search.population import Population
 
 # The slot whose operator turns trials into the next parents.
 SURVIVORS = "selection"

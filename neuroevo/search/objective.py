@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo.arrays import Bools, Floats, Ints
-from neuroevo.population import Population
+from neuroevo.common.arrays import Bools, Floats, Ints
+from neuroevo.search.population import Population
 
 # A gradient is a pass forwards and a pass back.
 GRADIENT_EVALUATIONS = 2

@@ -6,12 +6,12 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from neuroevo.errors import unknown_name
+from neuroevo.common.errors import unknown_name
+from neuroevo.common.settings import check_range, settings_of
 from neuroevo.search.bounds import BOUND_HANDLING
 from neuroevo.search.budget import Budget
 from neuroevo.search.loop import Slot
 from neuroevo.search.strategy import Strategy
-from neuroevo.settings import check_range, settings_of
 
 
 @dataclass(frozen=True)

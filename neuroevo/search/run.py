@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.errors import require
-from neuroevo.limits import MAX_CELLS, check_limit
-from neuroevo.population import Population
+from neuroevo.common.errors import require
+from neuroevo.common.limits import MAX_CELLS, check_limit
 from neuroevo.search.budget import Meter
 from neuroevo.search.loop import Search, Slot
 from neuroevo.search.objective import Objective, Task
+from neuroevo.search.population import Population
 from neuroevo.search.recipe import Recipe
 
 _PATIENCE = 1000  # generations

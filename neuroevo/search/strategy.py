@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from neuroevo.registry import Plugin
+from neuroevo.search.registry import Plugin
 
 if TYPE_CHECKING:
     from neuroevo.search.run import Run

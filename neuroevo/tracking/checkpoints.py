@@ -8,7 +8,7 @@ import pickle
 import time
 from pathlib import Path
 
-from neuroevo.files import write_atomically
+from neuroevo.common.files import write_atomically
 from neuroevo.search.run import Run
 from neuroevo.tracking.messages import one_line, warn
 

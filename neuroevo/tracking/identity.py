@@ -14,11 +14,12 @@ from types import ModuleType
 from typing import Any
 
 import neuroevo
-from neuroevo import registry
-from neuroevo.plan import Plan
-from neuroevo.problems.dataset import Dataset, Problem
-from neuroevo.problems.function import FunctionTask
-from neuroevo.settings import settings_of
+from neuroevo.common.settings import settings_of
+from neuroevo.data.dataset import Dataset
+from neuroevo.search import registry
+from neuroevo.tasks.function import FunctionTask
+from neuroevo.tasks.plan import Plan
+from neuroevo.tasks.problem import Problem
 
 _LIBRARIES = {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
 

@@ -8,8 +8,8 @@ import traceback
 from pathlib import Path
 from typing import TextIO
 
-from neuroevo.errors import NeuroevoError
-from neuroevo.text import printable
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.common.text import printable
 
 # The exit status of a shell command that Ctrl-C ended.
 INTERRUPTED = 130

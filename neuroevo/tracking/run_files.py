@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.files import write_atomically
+from neuroevo.analysis.intervals import FILE_NAME as HELD_OUT_ERRORS
+from neuroevo.analysis.intervals import save_held_out_errors
+from neuroevo.common.files import write_atomically
+from neuroevo.data.dataset import Dataset
 from neuroevo.fit import Fit
-from neuroevo.problems.dataset import Dataset
-from neuroevo.problems.function import FunctionTask
-from neuroevo.problems.intervals import FILE_NAME as HELD_OUT_ERRORS
-from neuroevo.problems.intervals import save_held_out_errors
 from neuroevo.search.run import CurvePoint
+from neuroevo.tasks.function import FunctionTask
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
 # In the metadata of each figure that we draw.
@@ -64,7 +64,7 @@ def save_fit(
 
 def add_figures_and_package(folder: Path, dataset: Dataset | None) -> list[Path]:
     """Add what is too slow to make for every run of a sweep. Returns the folders made."""
-    from neuroevo.tracking.figures import draw_figures
+    from neuroevo.analysis.figures import draw_figures
 
     made = sorted({figure.parent for figure in draw_figures(folder, dataset)})
     if dataset is not None:

@@ -17,7 +17,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from neuroevo.errors import NeuroevoError, require
+from neuroevo.common.errors import NeuroevoError, require
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.errors import NeuroevoError
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.common.settings import settings_of
+from neuroevo.data.dataset import Dataset
 from neuroevo.fit import Fit, Interrupted, fit
 from neuroevo.network import model_file
-from neuroevo.plan import Plan
-from neuroevo.problems.dataset import Dataset, Problem
-from neuroevo.problems.function import FunctionTask
-from neuroevo.registry import USE
+from neuroevo.search.registry import USE
 from neuroevo.search.run import Listener, Run
-from neuroevo.settings import settings_of
+from neuroevo.tasks.function import FunctionTask
+from neuroevo.tasks.plan import Plan
+from neuroevo.tasks.problem import Problem
 from neuroevo.tracking import recovery
 from neuroevo.tracking.checkpoints import Checkpointer, checkpoint_file, load_checkpoint
 from neuroevo.tracking.identity import identity_tags

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from neuroevo import discovery, recipe_files, registry
 from neuroevo.cli import main
+from neuroevo.search import discovery, recipe_files, registry
 
 
 class Answer(NamedTuple):

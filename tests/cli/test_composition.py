@@ -5,10 +5,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from neuroevo import recipe_files
 from neuroevo.cli.composition import ROOT, as_plain_data, hydra_session, literal, parse_override
-from neuroevo.discovery import discover
-from neuroevo.plan import build_plan, plan_for
+from neuroevo.search import recipe_files
+from neuroevo.search.discovery import discover
+from neuroevo.tasks.plan import build_plan, plan_for
 
 
 def plan_through_hydra(*words):

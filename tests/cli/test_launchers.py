@@ -32,7 +32,7 @@ TWO_WORKERS = "-m hydra/launcher=joblib hydra.launcher.n_jobs=2"
 # Each worker says who it is and how many threads it may use, then waits to be stopped.
 WAIT = """
 import os, time
-from neuroevo.threads import threads_for
+from neuroevo.common.threads import threads_for
 (HERE / f"worker-{os.getpid()}").write_text(str(threads_for(9)))
 for _ in range(6000):
     time.sleep(0.02)

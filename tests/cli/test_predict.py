@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from neuroevo import Dataset, Record
+from neuroevo.analysis.intervals import save_held_out_errors
 from neuroevo.cli import main
 from neuroevo.network.terms import Scaling
-from neuroevo.problems.intervals import save_held_out_errors
 from neuroevo.tracking.store import experiment_id, open_client
 from tests.models import plain_run, random_model, random_record
 

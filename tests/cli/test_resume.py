@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import neuroevo
-from neuroevo.problems import scoring
+from neuroevo.analysis import scoring
 from neuroevo.tracking import stopping
 from tests.cli.support import (
     CAUCHY,

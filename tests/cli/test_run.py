@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 import neuroevo
-from neuroevo import registry
+from neuroevo.analysis.figures import draw_figures
 from neuroevo.cli.run import run_with_problem
+from neuroevo.search import registry
 from neuroevo.tracking import store, tracked_run
-from neuroevo.tracking.figures import draw_figures
 from tests.cli.support import (
     CAUCHY,
     QUICK,
@@ -241,7 +241,8 @@ def test_cfg_shows_the_settings_that_the_run_then_has(command):
 def test_threads_limits_the_run(command):
     Path("troubled.py").write_text(TROUBLED)
     Path("trouble.py").write_text(
-        "from neuroevo.threads import threads_for\n(HERE / 'n').write_text(str(threads_for(9)))"
+        "from neuroevo.common.threads import threads_for\n"
+        "(HERE / 'n').write_text(str(threads_for(9)))"
     )
     command(f"{WITH_TROUBLE} figures=false threads=3")
     assert Path("n").read_text() == "3"

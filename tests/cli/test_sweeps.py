@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroevo import recipe_files
+from neuroevo.search import recipe_files
 from neuroevo.tracking import store
 from tests.cli.support import (
     QUICK,

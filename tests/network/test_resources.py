@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from neuroevo import threads, use_threads
+from neuroevo import use_threads
+from neuroevo.common import threads
 from neuroevo.network import kernels
 from neuroevo.network.kernels.vectors import WIDE, lanes, store, zeros
 from tests.network.cases import Series, Table
@@ -111,6 +112,7 @@ def package(tmp_path):
     real, folder = Path(kernels.__file__).parent, tmp_path / "neuroevo/network/kernels"
     folder.mkdir(parents=True)
     shutil.copy(real / "compiler.py", folder)
+    shutil.copytree(real.parents[1] / "common", tmp_path / "neuroevo/common")
     for path in (tmp_path / "neuroevo/__init__.py", folder.parent / "layout.py"):
         path.touch()
     (folder / "probe.py").write_text(PROBE)
@@ -136,7 +138,7 @@ def test_the_cache_serves_a_second_process_until_a_callee_changes(package):
 
 def test_a_plugins_cache_notices_a_change_in_a_function_that_it_imports(package):
     root = package.parents[2]
-    header = "from neuroevo.network.kernels.compiler import compiled\n"
+    header = "from neuroevo.common.compiler import compiled\n"
     (root / "plugin.py").write_text(
         f"{header}from helper import factor\n@compiled\ndef scaled(x): return factor() * x"
     )

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.backprop import Backprop
+from neuroevo_plugins.local_search.backprop import Backprop
 
 from tests.plugins.networks import dataset, ridge, search_on, task_of
 

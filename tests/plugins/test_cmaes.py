@@ -4,7 +4,7 @@ from scipy import stats
 
 from neuroevo import NeuroevoError, minimize
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.searching import Recorded, function_run, sphere, table
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective, Penalty
+from neuroevo_plugins.structure.connection_penalty import BestBySize, PenalisedObjective, Penalty
 
 from tests.plugins.networks import dataset, ridge, task_of
 

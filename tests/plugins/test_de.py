@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from neuroevo_plugins import de
+from neuroevo_plugins.weights import de
 from scipy import stats
 
 from neuroevo import NeuroevoError, Population, Schedule, Slot

@@ -1,4 +1,4 @@
-from neuroevo_plugins.draws import uniform_pair
+from neuroevo_plugins.weights.draws import uniform_pair
 
 
 def test_the_draws_are_the_published_words_of_splitmix64():

@@ -4,15 +4,15 @@ import random
 import numpy as np
 import pytest
 from deap import tools
-from neuroevo_plugins import ga
-from neuroevo_plugins.deap_adapter import DeapOperator
+from neuroevo_plugins.weights import ga
+from neuroevo_plugins.weights.deap_adapter import DeapOperator
 from scipy import stats
 
 from neuroevo import NeuroevoError, Population, minimize
-from neuroevo.discovery import discover
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
-from neuroevo.registry import build, registered
+from neuroevo.search.discovery import discover
+from neuroevo.search.registry import build, registered
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.searching import FUNCTION_RECIPES, random_rows, rows_of, search_with, sphere, table
 
 discover()

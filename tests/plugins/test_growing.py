@@ -16,7 +16,7 @@ from neuroevo import (
     Run,
 )
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.plugins.networks import dataset, ridge
 from tests.searching import sphere
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.jpso import JumpingSwarm
+from neuroevo_plugins.structure.jpso import JumpingSwarm
 
 from neuroevo import NeuroevoError
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.plugins.networks import dataset, ridge, search_on, task_of
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from neuroevo_plugins.levenberg_marquardt import LevenbergMarquardt
+from neuroevo_plugins.local_search.levenberg_marquardt import LevenbergMarquardt
 from scipy.optimize import least_squares
 
 from neuroevo import Dataset, NetworkSettings, NetworkTask, ObjectiveSettings, Record, Search, Slot

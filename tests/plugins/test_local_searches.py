@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from neuroevo import NetworkSettings, NetworkTask, ObjectiveSettings, Search, Slot
-from neuroevo.discovery import discover
-from neuroevo.registry import build, registered
 from neuroevo.search.budget import Budget, Meter
+from neuroevo.search.discovery import discover
+from neuroevo.search.registry import build, registered
 from tests.searching import table
 
 discover()

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from neuroevo_plugins.lshade import SuccessHistory
+from neuroevo_plugins.weights.lshade import SuccessHistory
 from scipy import stats
 
 from neuroevo import minimize

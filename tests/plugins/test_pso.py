@@ -2,9 +2,9 @@ import copy
 
 import numpy as np
 import pytest
-from neuroevo_plugins.de import Greedy
-from neuroevo_plugins.draws import new_seed, uniform_pair
-from neuroevo_plugins.pso import ParticleSwarm
+from neuroevo_plugins.weights.de import Greedy
+from neuroevo_plugins.weights.draws import new_seed, uniform_pair
+from neuroevo_plugins.weights.pso import ParticleSwarm
 
 from tests.searching import random_rows, rosenbrock, search_with
 

@@ -1,5 +1,5 @@
 import numpy as np
-from neuroevo_plugins.resets import ResetDuplicates, ResetPoorest
+from neuroevo_plugins.weights.resets import ResetDuplicates, ResetPoorest
 
 from tests.plugins.networks import search_on, task_of
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.connection_penalty import BestBySize, PenalisedObjective, Penalty
-from neuroevo_plugins.rewiring import Prune, Sprout
+from neuroevo_plugins.structure.connection_penalty import BestBySize, PenalisedObjective, Penalty
+from neuroevo_plugins.structure.rewiring import Prune, Sprout
 
 from neuroevo import Population
 from tests.plugins.networks import dataset, ridge, search_on, task_of

@@ -6,9 +6,9 @@ import pytest
 
 from neuroevo import NeuroevoError, Run
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
 from neuroevo.search import budget
 from neuroevo.search.objective import Counter
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.searching import FUNCTION_RECIPES, Recorded, function_run, table
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from neuroevo_plugins import de, pso
+from neuroevo_plugins.weights import de, pso
 from numpy.testing import assert_array_equal
 
 from neuroevo import NetworkObjective, NetworkTask, Schedule, Search, Slot

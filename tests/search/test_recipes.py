@@ -13,9 +13,9 @@ import pytest
 
 from neuroevo import NeuroevoError, minimize, use_threads
 from neuroevo.fit import fit
-from neuroevo.plan import plan_from_arguments
-from neuroevo.recipe_files import options
 from neuroevo.search.bounds import BOUND_HANDLING
+from neuroevo.search.recipe_files import options
+from neuroevo.tasks.plan import plan_from_arguments
 from tests.searching import FUNCTION_RECIPES, Recorded, sphere, table
 
 RECIPES = list(options("algorithm"))

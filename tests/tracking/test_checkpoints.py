@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from neuroevo import registry
 from neuroevo.fit import Interrupted, fit
-from neuroevo.plan import plan_for
+from neuroevo.search import registry
+from neuroevo.tasks.plan import plan_for
 from neuroevo.tracking.checkpoints import Checkpointer, load_checkpoint
 
 

@@ -1,10 +1,10 @@
 """A model in forms that need no neuroevo. All are written from one `Description`."""
 
-from neuroevo.errors import require, unknown_name
+from neuroevo.common.errors import require, unknown_name
+from neuroevo.common.settings import check_range
 from neuroevo.network.export import code, mathematics
 from neuroevo.network.export.description import describe
 from neuroevo.network.model import Model
-from neuroevo.settings import check_range
 
 _FOR_READING = {"equation": mathematics.equation, "latex": mathematics.latex}
 FORMATS = (*_FOR_READING, *code.LANGUAGES, "onnx")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.errors import require
+from neuroevo.common.errors import require
 from neuroevo.network.model import Model
 from neuroevo.network.terms import Regressor
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from neuroevo.common.text import latex_text
 from neuroevo.network.export.description import Description
 from neuroevo.network.export.notation import Notation, quoted
 from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
-from neuroevo.text import latex_text
 
 # A column with such a name would be mistaken for a part of the equations.
 _RESERVED = re.compile(r"[hpz]\d+|k|clip|exp|log|sin|tanh")

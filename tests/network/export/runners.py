@@ -9,8 +9,8 @@ import subprocess
 
 import numpy as np
 
+from neuroevo.common.text import latex_text
 from neuroevo.network.export import export
-from neuroevo.text import latex_text
 
 FUNCTIONS = {"clip": np.clip, "exp": np.exp, "log": np.log, "sin": np.sin, "tanh": np.tanh}
 

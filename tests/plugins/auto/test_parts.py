@@ -15,7 +15,7 @@ from neuroevo_plugins.auto.trainer import Trainer, independent_count
 from scipy import signal
 
 from neuroevo import Dataset, Dynamics, NetworkTask, Record, Regressor, Run
-from neuroevo.plan import plan_for
+from neuroevo.tasks.plan import plan_for
 
 U = np.random.default_rng(0).standard_normal((300, 1))
 Y = np.tanh(signal.lfilter([0, 0.5, 0.2], [1, -0.6], U, axis=0))

@@ -1,0 +1,71 @@
+"""A model's predictions beside the data, joined over records for drawing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo.analysis import scoring
+from neuroevo.analysis.figures.style import drawable, plottable
+from neuroevo.common.arrays import Floats, Ints
+from neuroevo.common.errors import require
+from neuroevo.data.dataset import Dataset
+from neuroevo.network.model import Model
+from neuroevo.tasks.training_data import TrainingData
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One output on the scored rows. NaN stands where the model diverged."""
+
+    name: str
+    measured: Floats
+    predicted: Floats
+    free_run: Floats | None
+
+    def rmse(self, values: Floats) -> float:
+        return float(scoring.output_rmse([(values - self.measured)[:, None]])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The scored rows of the test data or, without any, of the training data."""
+
+    role: str  # which of the two, for headings
+    dynamic: bool
+    outputs: list[Output]
+    inputs: list[tuple[str, Floats]]
+    rows: Ints  # each row's place when the records follow one another
+    breaks: Ints  # the indices at which a new gapless stretch starts
+    record_starts: list[int]  # as places, of the records after the first
+    sample_time: float | None
+
+
+def gather(model: Model, dataset: Dataset) -> Evidence:
+    """Predict and simulate the same rows that the run's errors were taken on."""
+    require(
+        (model.input_names, model.output_names) == (dataset.input_names, dataset.output_names),
+        "The data has other columns than the model. Restore the data, or fit again.",
+    )
+    records = dataset.test or dataset.train
+    warmup = TrainingData(dataset).warmup if dataset.test and model.dynamic else model.max_lag
+    parts = scoring.compare(model, records, warmup)
+    starts = np.cumsum([0, *map(len, records)])
+
+    def joined(attribute: str) -> Floats:
+        return np.concatenate([getattr(part, attribute) for part in parts])
+
+    measured, predicted = joined("measured"), plottable(joined("predicted"))
+    runs = plottable(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
+    names = map(drawable, model.output_names)
+    return Evidence(
+        "test data" if dataset.test else "training data",
+        model.dynamic,
+        [Output(*each) for each in zip(names, measured.T, predicted.T, runs, strict=True)],
+        list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
+        np.concatenate([starts[p.record] + np.arange(p.rows.start, p.rows.stop) for p in parts]),
+        np.cumsum([len(part.measured) for part in parts])[:-1],
+        starts[1:-1].tolist(),
+        model.sample_time,
+    )

@@ -1,0 +1,46 @@
+"""Which figures a run gets."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from neuroevo.analysis.figures import predictions, style
+from neuroevo.analysis.figures.convergence import convergence, read_curve
+from neuroevo.analysis.figures.correlations import residual_correlations
+from neuroevo.analysis.figures.diagram import network
+from neuroevo.analysis.figures.evidence import gather
+from neuroevo.analysis.figures.panels import Sheet
+from neuroevo.analysis.figures.sizes import error_against_size
+from neuroevo.common.threads import single_threaded_blas
+from neuroevo.data.dataset import Dataset
+from neuroevo.network.model import load
+
+
+def draw_figures(folder: Path, dataset: Dataset | None) -> list[Path]:
+    """Draw `figures/*.png` from a run's files. Without the data, only those that need none."""
+    target = folder / "figures"
+    with style.applied(), single_threaded_blas:
+        sheets = list(_sheets(folder, dataset))
+        target.mkdir(exist_ok=True)
+        return [path for sheet in sheets for path in sheet.save(target)]
+
+
+def _sheets(folder: Path, dataset: Dataset | None) -> Iterator[Sheet]:
+    result = json.loads((folder / "result.json").read_bytes())
+    of_function = "best_value" in result
+    yield convergence(read_curve(folder / "curve.csv"), of_function)
+    if of_function:
+        return
+    model = load(folder / "model.json")
+    yield network(model)
+    yield error_against_size(folder / "sizes.csv", result)
+    if dataset is None:
+        return
+    evidence = gather(model, dataset)
+    yield predictions.measured_against_predicted(evidence)
+    yield predictions.errors(evidence)
+    if model.dynamic:
+        yield predictions.free_run(evidence)
+        yield residual_correlations(evidence, model.max_lag)

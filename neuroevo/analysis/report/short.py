@@ -1,0 +1,33 @@
+"""The few lines that end a sweep."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from neuroevo.analysis.report import findings, tables
+from neuroevo.analysis.report.formats import as_plain_text
+from neuroevo.analysis.report.runs import read_runs
+from neuroevo.analysis.report.study import Study, build_study
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_COLUMNS = ("algorithm", "finished", "failed", "median", "q1", "q3", "evaluations", "seconds")
+
+
+def short_report(client: MlflowClient, sweep: str) -> str:
+    """Medians, verdicts and caveats of one sweep, for a terminal."""
+    text = short_form(build_study(read_runs(client, [sweep])))
+    return f"{text}\n\nFor figures, tests and tables: neuroevo report"
+
+
+def short_form(study: Study) -> str:
+    """Medians, verdicts and caveats, for a terminal."""
+    summary = tables.summary(study)
+    parts = [findings.headline(study)]
+    for contest in study.contests:
+        title = f"{contest.problem}: {contest.metric or 'no finished run'}"
+        parts.append(f"{title}\n{as_plain_text(summary.about(contest.problem).only(_COLUMNS))}")
+    parts.append("\n".join(findings.verdicts(study)))
+    parts.append("\n".join(f"Note: {caveat}" for caveat in findings.caveats(study)))
+    return "\n\n".join(part for part in parts if part)

@@ -1,0 +1,144 @@
+"""Measured data in its own units, as every problem hands it to a fit."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuroevo.common.arrays import Bools, Floats, Ints
+from neuroevo.common.errors import require
+from neuroevo.common.limits import MAX_LAG
+from neuroevo.common.settings import check_range
+
+DEFAULT_MAX_LAG, LONGEST_DEFAULT_LAG = 20, 100
+
+# For each signal, the lags to use, or None to leave them to the algorithm.
+SignalLags = tuple[tuple[int, ...] | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Rows of a table, or evenly spaced samples. In a series, NaN marks a gap."""
+
+    inputs: Floats  # rows x inputs, float64
+    outputs: Floats  # rows x outputs, float64
+    name: str = ""
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def complete(self) -> Bools:
+        """For each row, whether all its values are finite."""
+        complete = np.ones(len(self), np.bool_)
+        for values in (self.inputs, self.outputs):
+            # Quicker than `all` along a short axis.
+            complete[np.flatnonzero(~np.isfinite(values)) // max(1, values.shape[1])] = False
+        return complete
+
+    def rows(self, which: slice | np.ndarray) -> Record:
+        """Some of the rows."""
+        return Record(self.inputs[which], self.outputs[which], self.name)
+
+
+class FixedTerm(NamedTuple):
+    """`gain * input(k - lag)`, added to an output in the data's units and never trained."""
+
+    input: int
+    lag: int
+    output: int
+    gain: float
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """How a NARX model may look back: y(k) = f(u(k - input lags), y(k - output lags))."""
+
+    input_lags: SignalLags
+    output_lags: SignalLags
+    max_lag: int | None = None  # bounds the lags that are left open
+    warmup: int | None = None  # measured outputs that start a free run; they are not scored
+    steps_ahead: int | None = None  # also report the error of predicting this far
+    sample_time: float | None = None
+    fixed_terms: tuple[FixedTerm, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_range("max_lag", self.max_lag, 1, MAX_LAG)
+        check_range("warmup", self.warmup, 1)
+        check_range("steps_ahead", self.steps_ahead, 1)
+        is_valid = self.sample_time is None or 0 < self.sample_time < np.inf
+        require(is_valid, f"sample_time must be a positive number, not {self.sample_time}.")
+        longest = self.longest_fixed_lag
+        require(
+            self.warmup is None or longest <= self.warmup,
+            f"A warm-up of {self.warmup} rows cannot start a model with a lag of {longest}. "
+            "Raise warmup or shorten the lags.",
+        )
+
+    @property
+    def default_max_lag(self) -> int:
+        """For a long record. A longer warm-up says that the plant remembers for longer."""
+        return min(max(DEFAULT_MAX_LAG, self.warmup or 0), LONGEST_DEFAULT_LAG)
+
+    @property
+    def longest_fixed_lag(self) -> int:
+        """The longest lag that the user asked for."""
+        lags = [lag for each in self.input_lags + self.output_lags for lag in each or ()]
+        return max(lags + [term.lag for term in self.fixed_terms], default=0)
+
+
+def signal_lags(given: Any, count: int, setting: str, lowest: int) -> SignalLags:
+    """Read a lag setting for `count` signals, whose lags start at `lowest` or later.
+
+    None leaves all open, 3 means lags 1 to 3, [1, 4] those lags for every signal, and
+    [[1], [2, 5], None] gives each signal its own.
+    """
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    sequences = (list, tuple, range)
+    if isinstance(given, sequences) and any(e is None or isinstance(e, sequences) for e in given):
+        require(
+            len(given) == count,
+            f"{setting} has {len(given)} lists of lags for {count} signals. Give one list for "
+            "each signal, or a single flat list for all.",
+        )
+        return tuple(signal_lags(each, 1, setting, lowest)[0] for each in given)
+    if given is None:
+        return (None,) * count
+    lags = given if isinstance(given, sequences) else [given]
+    for lag in lags:
+        is_whole = isinstance(lag, int | np.integer) and not isinstance(lag, bool)
+        require(is_whole, f"{setting} takes whole numbers, not {lag!r}.")
+        check_range(setting, lag, lowest if lags is given else 0, MAX_LAG)
+    chosen = lags if lags is given else range(1, lags[0] + 1)
+    return (tuple(sorted({int(lag) for lag in chosen})),) * count
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Training and test data. A static dataset has no NaN."""
+
+    train: tuple[Record, ...]
+    test: tuple[Record, ...]  # only ever scored; may be empty
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    dynamics: Dynamics | None = None  # None for static regression
+    # Static only: a label for each training row. Rows of one label are never split.
+    groups: Ints | None = None
+    folds: int | None = None  # also report a cross-validated error over this many folds
+    notes: tuple[str, ...] = ()  # sentences for the summary, such as what was held out
+
+    def fingerprint(self) -> str:
+        """A hash of the numbers, of their division into records, and of the groups."""
+        digest = hashlib.sha256()
+        for role, records in (("train", self.train), ("test", self.test)):
+            for record in records:
+                for values in (record.inputs, record.outputs):
+                    digest.update(f"{role}{values.shape}".encode())
+                    digest.update(np.ascontiguousarray(values).reshape(-1).data)
+        if self.groups is not None:
+            digest.update(self.groups.astype(np.int64).data)
+        return digest.hexdigest()

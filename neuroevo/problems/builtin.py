@@ -1,5 +1,0 @@
-"""Importing this registers the problems that ship with neuroevo."""
-
-from neuroevo.problems import benchmarks, function_problems, table_problems
-
-__all__ = ["benchmarks", "function_problems", "table_problems"]

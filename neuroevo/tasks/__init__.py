@@ -1,0 +1,1 @@
+"""What a search is given to minimise: objectives, function tasks and the built-in problems."""

@@ -1,5 +1,0 @@
-"""The figures that show whether a model is any good."""
-
-from neuroevo.tracking.figures.run_figures import draw_figures
-
-__all__ = ["draw_figures"]

@@ -1,0 +1,1 @@
+"""Selections of mates and of survivors."""

@@ -1,0 +1,1 @@
+"""What is larger than a generation."""

@@ -1,0 +1,1 @@
+"""Operators that change lags, states, units and connections."""

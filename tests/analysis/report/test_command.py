@@ -1,0 +1,134 @@
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from neuroevo.analysis.report import short_report
+from neuroevo.analysis.report.runs import read_runs
+from neuroevo.cli.report import main
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.tracking.store import open_client, run_folder
+from tests.analysis.report.made_up import run, seeds, store
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+MARKUP = "<b id=injected>$\\x$ 温</b>"
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """Two sweeps: s1 on a function, and s2 of three algorithms on a plant, with one crash."""
+    client = open_client(f"sqlite:///{tmp_path_factory.mktemp('störe #1')}/mlflow.db", create=True)
+    runs = [
+        run("de", None, seed, "sphere", metrics={"best_value": value})
+        for seed, value in enumerate([-2, 0, 0])
+    ]
+    for name, scale in (("de", 1), ("pso", 10), (MARKUP, 100)):
+        values = [scale * (1 + seed / 10) for seed in range(7)]
+        runs += seeds(name, values, sweep="s2", metrics={"n_parameters": scale})
+    runs[-1] = run(MARKUP, None, 6, status="FAILED", sweep="s2", failure=MARKUP)
+    ids = store(client, runs)
+    shutil.rmtree(run_folder(client, ids[0]))
+    client.set_tag(ids[1], "also_in.s0", "true")
+    client.delete_run(store(client, [run("deleted", 0, 0, sweep="s3")])[0])
+    store(client, [run("foreign", 0, 0, sweep="s4", format="other")])
+    return client
+
+
+@pytest.fixture(autouse=True)
+def in_store(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    monkeypatch.chdir(tmp_path)
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
+
+
+def test_the_latest_sweep_becomes_a_page_and_tables(capsys):
+    assert main([]) == 0
+    assert "On plant, de is significantly better than all others." in capsys.readouterr().out
+    found = [(r["algorithm"], float(r["median"]), r["failed"]) for r in rows("report/summary.csv")]
+    assert found == [("de", 1.3, "0"), ("pso", 13, "0"), (MARKUP, 125, "1")]
+    names = ("summary", "targets", "ranks", "omnibus", "pairwise", "failures")
+    files = {f"{name}.{kind}" for name in names for kind in ("md", "csv", "tex")}
+    assert {path.name for path in Path("report").iterdir()} == {"report.html", *files}
+    page = Path("report/report.html").read_text(encoding="utf-8")
+    assert "<b id" not in page and "&lt;b id=injected&gt;" in page
+    assert set(re.findall(r'(?:src|href)="(\w+:|#)?', page)) == {"data:"}
+    assert "charts lack" not in page
+
+
+def test_sweeps_metric_target_and_folder_can_be_chosen():
+    main(["--all", "--target", "0", "--target", "plant=1.15", "-o", "a/b"])
+    assert [row["reached"] for row in rows("a/b/targets.csv")] == ["2", "0", "0", "3"]
+    main(["--sweep", "s1", "s1", "--metric", "seconds", "-o", "a/b"])
+    assert [(r["finished"], r["median"]) for r in rows("a/b/summary.csv")] == [("3", "0.5")]
+    assert not Path("a/b/pairwise.csv").exists()
+    assert "charts lack 1 run " in Path("a/b/report.html").read_text(encoding="utf-8")
+
+
+def test_sweeps_are_listed(capsys):
+    main(["--list"])
+    lines = capsys.readouterr().out.splitlines()[1:]
+    assert [line.split()[:2] for line in lines] == [["s0", "1"], ["s1", "3"], ["s2", "21"]]
+
+
+@pytest.mark.parametrize("sweep", ["s9", "it's"])
+def test_an_unknown_sweep_is_refused_and_nothing_is_written(sweep):
+    with pytest.raises(NeuroevoError, match="--list"):
+        main(["--sweep", sweep])
+    assert not Path("report").exists()
+
+
+def test_a_bad_flag_gets_one_line():
+    with pytest.raises(NeuroevoError, match=r"'low' is no number.* See neuroevo report --help"):
+        main(["--target", "low"])
+
+
+def test_a_run_that_a_resumed_sweep_took_over_stays_in_its_first_sweep(client):
+    assert [run.tag("sweep") for run in read_runs(client, ["s0"])] == ["s0"]
+    assert len(read_runs(client, ["s0", "s1"])) == 3
+
+
+def test_every_page_of_runs_is_read(client, monkeypatch):
+    search = client.search_runs
+    monkeypatch.setattr(client, "search_runs", lambda *a, **k: search(*a, **k, max_results=5))
+    assert len(read_runs(client, None)) == 24
+
+
+def test_the_short_report_covers_one_sweep(client):
+    text = short_report(client, "s1")
+    assert "sphere: best_value" in text and "plant" not in text
+
+
+def test_the_short_report_loads_no_heavy_library():
+    code = (
+        "import sys, neuroevo.analysis.report;"
+        "sys.exit(bool({'matplotlib', 'scipy', 'numba', 'pandas'} & sys.modules.keys()))"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_the_page_shows_in_a_browser(browser):
+    main(["--all"])
+    browser.get(Path("report/report.html").absolute().as_uri())
+    assert "de is significantly better" in browser.find_element("id", "verdicts").text
+    assert MARKUP in browser.find_element("tag name", "figcaption").text
+    assert not browser.find_elements("id", "injected")
+    widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
+    assert len(widths) == 2 and min(widths) > 0
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+@pytest.mark.parametrize("name", ["report.html", "summary.tex", "failures.csv"])
+def test_a_users_own_file_in_the_folder_is_not_lost(name):
+    (folder := Path("report")).mkdir()
+    (folder / name).write_text("mine")
+    with pytest.raises(NeuroevoError, match="would be lost"):
+        main([])
+    assert [(file.name, file.read_text()) for file in folder.iterdir()] == [(name, "mine")]
