@@ -26,6 +26,7 @@ class Record:
     inputs: Floats  # rows x inputs, float64
     outputs: Floats  # rows x outputs, float64
     name: str = ""
+    weights: Floats | None = None  # how much each row counts in training; None is 1 for all
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -41,7 +42,8 @@ class Record:
 
     def rows(self, which: slice | np.ndarray) -> Record:
         """Some of the rows."""
-        return Record(self.inputs[which], self.outputs[which], self.name)
+        weights = None if self.weights is None else self.weights[which]
+        return Record(self.inputs[which], self.outputs[which], self.name, weights)
 
 
 class FixedTerm(NamedTuple):
@@ -139,6 +141,8 @@ class Dataset:
                 for values in (record.inputs, record.outputs):
                     digest.update(f"{role}{values.shape}".encode())
                     digest.update(np.ascontiguousarray(values).reshape(-1).data)
+                if record.weights is not None:
+                    digest.update(b"weights" + record.weights.tobytes())
         if self.groups is not None:
             digest.update(self.groups.astype(np.int64).data)
         return digest.hexdigest()
