@@ -8,12 +8,12 @@ from pathlib import Path
 
 from neuroevo.analysis.report import tables
 from neuroevo.analysis.report.formats import as_plain_text
-from neuroevo.analysis.report.runs import latest_sweep, read_runs
 from neuroevo.analysis.report.short import short_form
 from neuroevo.analysis.report.study import build_study
 from neuroevo.cli.parser import Parser
 from neuroevo.tracking.messages import say
 from neuroevo.tracking.store import open_client
+from neuroevo.tracking.stored_runs import fetch_curves, latest_sweep, sweep_runs
 
 
 def main(arguments: list[str]) -> int:
@@ -21,14 +21,13 @@ def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     client = open_client()
     if options.list:
-        say(as_plain_text(tables.sweeps(read_runs(client, None))))
+        say(as_plain_text(tables.sweeps(sweep_runs(client, None))))
         return 0
-    runs = read_runs(client, None if options.all else options.sweep or [latest_sweep(client)])
+    runs = sweep_runs(client, None if options.all else options.sweep or [latest_sweep(client)])
     study = build_study(runs, options.metric, dict(options.target))
     say(short_form(study))
 
-    # These load matplotlib, and the verdict need not wait for that.
-    from neuroevo.analysis.report.curves import fetch_curves
+    # This loads matplotlib, and the verdict need not wait for that.
     from neuroevo.analysis.report.page import write_report
 
     finished = [run for entry in study.entries for run in entry.finished]

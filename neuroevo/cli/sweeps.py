@@ -101,11 +101,13 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
 
 
 def _print_report(client: MlflowClient, command: Command) -> None:
-    from neuroevo.analysis.report import short_report
+    from neuroevo.analysis.report.short import short_form
+    from neuroevo.analysis.report.study import build_study
+    from neuroevo.tracking.stored_runs import sweep_runs
 
-    with store.store_errors(command.uri):
-        report = short_report(client, command.sweep)
-    say(f"\n{report}\nTo browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")
+    say(f"\n{short_form(build_study(sweep_runs(client, [command.sweep])))}\n")
+    say("For figures, tests and tables: neuroevo report")
+    say(f"To browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")
 
 
 def _cores_of_a_job(launcher: DictConfig) -> int | None:

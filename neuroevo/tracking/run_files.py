@@ -22,8 +22,6 @@ from neuroevo.search.run import CurvePoint
 from neuroevo.tasks.function import FunctionTask
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
-# In the metadata of each figure that we draw.
-FIGURE_MARK = "Drawn by neuroevo for one run"
 _ALWAYS = (RESULT, "curve.csv", CONFIG)
 
 
@@ -89,6 +87,8 @@ def _remove_earlier_run(folder: Path, keep_model: bool) -> None:
         for file in folder.glob(pattern):
             file.unlink()
     for figure in folder.glob("figures/*.png"):  # the user may keep figures here too
+        from neuroevo.analysis.figures.panels import FIGURE_MARK  # matplotlib loads slowly
+
         if FIGURE_MARK.encode() in figure.read_bytes():
             figure.unlink()
     shutil.rmtree(folder / "mlflow_model", ignore_errors=True)

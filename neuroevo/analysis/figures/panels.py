@@ -10,8 +10,8 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neuroevo.tracking.run_files import FIGURE_MARK
-
+# In the metadata of each figure that we draw.
+FIGURE_MARK = "Drawn by neuroevo for one run"
 Panel = Callable[[Axes], None]
 _MOST_ROWS = 6
 

@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from neuroevo.analysis.curve import read_curve
 from neuroevo.analysis.figures import predictions, style
-from neuroevo.analysis.figures.convergence import convergence, read_curve
+from neuroevo.analysis.figures.convergence import convergence
 from neuroevo.analysis.figures.correlations import residual_correlations
 from neuroevo.analysis.figures.diagram import network
 from neuroevo.analysis.figures.evidence import gather

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-from contextlib import AbstractContextManager
+import contextlib
+import warnings
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import LogLocator, NullLocator
 
 from neuroevo.common.arrays import Floats
+from neuroevo.common.text import printable
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, without its pale yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -34,17 +36,12 @@ _WIDE = 20
 _LARGEST = 1e100
 
 
-@functools.cache
-def _fonts() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in _OTHER_FONTS if name in installed)]
-
-
-def applied() -> AbstractContextManager[None]:
+@contextlib.contextmanager
+def applied() -> Iterator[None]:
     """Our settings in place of the user's, for all from making a figure to saving it."""
     settings: dict[str, Any] = {
         "text.parse_math": False,  # a name with two dollar signs is no formula
-        "font.family": _fonts(),
+        "font.family": ["sans-serif", *sorted({*_OTHER_FONTS} & {*get_font_names()})],
         "font.size": 9,
         "figure.dpi": 110,
         "axes.spines.top": False,
@@ -59,21 +56,14 @@ def applied() -> AbstractContextManager[None]:
         "legend.frameon": False,
         "svg.hashsalt": "neuroevo",
     }
-    return matplotlib.style.context(["default", settings])
-
-
-@functools.cache
-def _has_glyph(character: str) -> bool:
-    fonts = (font_manager.get_font(font_manager.findfont(name)) for name in _fonts())
-    return any(font.get_char_index(ord(character)) for font in fonts)
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that no font has gets a placeholder
+        yield
 
 
 def drawable(name: str, longest: int = 36) -> str:
-    """A user's name on one short line. A letter that no font has is given by its code point."""
-    shown = "".join(
-        each if each.isprintable() and _has_glyph(each) else f"<{ord(each):04X}>"
-        for each in " ".join(name.split())
-    )
+    """A user's name on one short line."""
+    shown = " ".join(printable(name).split())
     half = longest // 2  # names that start alike tend to differ at the end
     return shown if len(shown) <= longest else f"{shown[:half]}…{shown[-half:]}"
 

@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from neuroevo.analysis.curve import Curve
 from neuroevo.analysis.figures import style
-from neuroevo.analysis.figures.convergence import COSTS, Curve, draw_curve, finish_axes
+from neuroevo.analysis.figures.convergence import COSTS, draw_curve, finish_axes
 from neuroevo.analysis.report.curves import band
 from neuroevo.analysis.report.study import Contest, Entry
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 import csv
 import io
 import re
+import textwrap
+from collections.abc import Callable
 
-from neuroevo.analysis.report.tables import Cell, Table
+from tabulate import tabulate
+
+from neuroevo.analysis.report.tables import Cell, ReportTable
 from neuroevo.common.text import csv_text, latex_text
 
 
@@ -19,30 +23,28 @@ def shown(cell: Cell) -> str:
     return "-" if cell is None else " ".join(cell.split())
 
 
-def as_plain_text(table: Table) -> str:
-    columns = []
-    for key in table.columns:
-        cells = [key, *(shown(row[key]) for row in table.rows)]
-        pad = str.ljust if key in table.text_columns else str.rjust
-        width = max(map(len, cells))
-        columns.append([pad(cell, width) for cell in cells])
-    return "\n".join("  " + "  ".join(line).rstrip() for line in zip(*columns, strict=True))
+def _laid_out(table: ReportTable, layout: str, written: Callable[[Cell], str]) -> str:
+    keys = table.columns
+    cells = [[written(row[key]) for key in keys] for row in table.rows]
+    sides = ["left" if key in table.text_columns else "right" for key in keys]
+    return tabulate(cells, list(map(written, keys)), layout, colalign=sides, disable_numparse=True)
 
 
-def markdown_text(text: str) -> str:
+def as_plain_text(table: ReportTable) -> str:
+    return textwrap.indent(_laid_out(table, "plain", shown), "  ")
+
+
+def _markdown_cell(cell: Cell) -> str:
     """Escape what Markdown, its tables or its formulas would act on."""
     # An underscore between two letters or digits is never emphasis.
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", shown(text))
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", shown(cell))
 
 
-def as_markdown(table: Table) -> str:
-    keys = table.columns
-    lines = [keys, [":--" if key in table.text_columns else "--:" for key in keys]]
-    lines += [[markdown_text(shown(row[key])) for key in keys] for row in table.rows]
-    return f"{table.caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+def as_markdown(table: ReportTable) -> str:
+    return f"{table.caption}\n\n{_laid_out(table, 'pipe', _markdown_cell)}\n"
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: ReportTable) -> str:
     """With every digit of the numbers, and the same columns in every study."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -52,22 +54,13 @@ def as_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: ReportTable) -> str:
     """A `tabular` for `\\input`, which needs the booktabs package."""
-    keys = table.columns
-    alignment = "".join("l" if key in table.text_columns else "r" for key in keys)
-    body = [" & ".join(_latex_cell(row[key]) for key in keys) + r" \\" for row in table.rows]
-    lines = [
-        f"% {table.caption}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        " & ".join(keys) + r" \\",
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+    import pandas as pd
+
+    cells = pd.DataFrame(table.rows, dtype=object)[table.columns].map(_latex_cell)
+    sides = "".join("l" if key in table.text_columns else "r" for key in cells)
+    return f"% {table.caption}\n{cells.to_latex(index=False, column_format=sides)}"
 
 
 def _latex_cell(cell: Cell) -> str:

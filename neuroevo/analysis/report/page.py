@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from neuroevo.analysis.figures.convergence import Curve
+from neuroevo.analysis.curve import Curve
 from neuroevo.analysis.report import findings, formats, tables
 from neuroevo.analysis.report.charts import draw_contest, looks_for
 from neuroevo.analysis.report.study import Study
@@ -50,7 +50,9 @@ def _check_replaceable(folder: Path, table_files: list[str]) -> None:
         )
 
 
-def _page(study: Study, named: Mapping[str, tables.Table], curves: Mapping[str, Curve]) -> str:
+def _page(
+    study: Study, named: Mapping[str, tables.ReportTable], curves: Mapping[str, Curve]
+) -> str:
     caveats = findings.caveats(study)
     finished = [run for entry in study.entries for run in entry.finished]
     if lost := [run for run in finished if run.run_id not in curves]:

@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from neuroevo.analysis.report import findings, tables
 from neuroevo.analysis.report.formats import as_plain_text
-from neuroevo.analysis.report.runs import read_runs
-from neuroevo.analysis.report.study import Study, build_study
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
+from neuroevo.analysis.report.study import Study
 
 _COLUMNS = ("algorithm", "finished", "failed", "median", "q1", "q3", "evaluations", "seconds")
-
-
-def short_report(client: MlflowClient, sweep: str) -> str:
-    """Medians, verdicts and caveats of one sweep, for a terminal."""
-    text = short_form(build_study(read_runs(client, [sweep])))
-    return f"{text}\n\nFor figures, tests and tables: neuroevo report"
 
 
 def short_form(study: Study) -> str:

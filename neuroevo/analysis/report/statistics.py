@@ -104,14 +104,14 @@ def _stats() -> Any:
     return stats
 
 
-class Outcome(NamedTuple):
+class PairResult(NamedTuple):
     """Of a two-sided test of two samples."""
 
     p: float
     lead: float  # positive if the test favours the first sample
 
 
-PairTest = Callable[[Floats, Floats], Outcome]
+PairTest = Callable[[Floats, Floats], PairResult]
 EffectSize = Callable[[Floats, Floats], float]
 
 
@@ -172,28 +172,28 @@ def _ranking(
     return Ranking(ordered, omnibus, pair_test, pairs, smallest_p * len(pairs) < LEVEL)
 
 
-def _signed_rank(first: Floats, second: Floats) -> Outcome:
+def _signed_rank(first: Floats, second: Floats) -> PairResult:
     unequal = first != second
     if not unequal.any():
-        return Outcome(1.0, 0.0)
+        return PairResult(1.0, 0.0)
     differences = second[unequal] - first[unequal]
     # The test sees only signs and ranks, and those stay finite where a run failed.
     signed = np.sign(differences) * _stats().rankdata(np.abs(differences))
     p = _stats().wilcoxon(signed).pvalue if len(signed) > 1 else 1.0
-    return Outcome(float(p), signed.sum())
+    return PairResult(float(p), signed.sum())
 
 
-def _sign(first: Floats, second: Floats) -> Outcome:
+def _sign(first: Floats, second: Floats) -> PairResult:
     wins, losses = int((first < second).sum()), int((first > second).sum())
     p = _stats().binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
-    return Outcome(float(p), wins - losses)
+    return PairResult(float(p), wins - losses)
 
 
-def _rank_sum(first: Floats, second: Floats) -> Outcome:
+def _rank_sum(first: Floats, second: Floats) -> PairResult:
     if not np.ptp(np.concatenate([first, second])):
-        return Outcome(1.0, 0.0)
+        return PairResult(1.0, 0.0)
     p = _stats().mannwhitneyu(first, second).pvalue
-    return Outcome(float(p), _superiority(first, second) - 0.5)
+    return PairResult(float(p), _superiority(first, second) - 0.5)
 
 
 def _share_won(first: Floats, second: Floats) -> float:

@@ -16,7 +16,7 @@ ALL_PROBLEMS = "(across problems)"
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Rows that share their keys, which are the column headings."""
 
     name: str  # of its files
@@ -33,16 +33,16 @@ class Table:
         """Those that hold names, not numbers."""
         return {key for row in self.rows for key, cell in row.items() if isinstance(cell, str)}
 
-    def only(self, columns: Sequence[str]) -> Table:
+    def only(self, columns: Sequence[str]) -> ReportTable:
         return replace(self, rows=[{key: row[key] for key in columns} for row in self.rows])
 
-    def about(self, problem: str) -> Table:
+    def about(self, problem: str) -> ReportTable:
         """The rows of one problem, without the column that names it."""
         rows = [row | {"problem": None} for row in self.rows if row["problem"] == problem]
         return replace(self, rows=rows)
 
 
-def all_tables(study: Study) -> list[Table]:
+def all_tables(study: Study) -> list[ReportTable]:
     """Every table. Some may have no rows."""
     makers = (summary, reach, ranks, omnibus, pairwise, failures)
     return [make(study) for make in makers]
@@ -63,7 +63,7 @@ def _count(median: float | None) -> int | None:
     return None if median is None else round(median)
 
 
-def summary(study: Study) -> Table:
+def summary(study: Study) -> ReportTable:
     rows = []
     for contest, entry, names in _entries(study):
         values = entry.values(contest.metric)
@@ -88,20 +88,20 @@ def summary(study: Study) -> Table:
         "Results over the finished runs; lower is better. q1 and q3 are the quartiles. "
         "Parameters, evaluations and seconds are medians."
     )
-    return Table("summary", caption, rows)
+    return ReportTable("summary", caption, rows)
 
 
-def reach(study: Study) -> Table:
+def reach(study: Study) -> ReportTable:
     rows = []
     for contest, entry, names in _entries(study):
         if (target := contest.target) and (runs := len(entry.finished) + len(entry.failed)):
             reached = target.reached(entry)
             goal: Row = {"metric": target.metric, "target": target.value, "set by": target.origin}
             rows.append(names | goal | {"reached": reached, "runs": runs, "share": reached / runs})
-    return Table("targets", "The share of runs that reach the target.", rows)
+    return ReportTable("targets", "The share of runs that reach the target.", rows)
 
 
-def ranks(study: Study) -> Table:
+def ranks(study: Study) -> ReportTable:
     rows: list[Row] = []
     on_each = [contest.ranking for contest in study.contests if contest.ranking]
     overall = study.overall.mean_ranks if study.overall else {}
@@ -118,10 +118,10 @@ def ranks(study: Study) -> Table:
         "Mean ranks, where 1 is best. Wins and losses count the significant pairwise tests on "
         "each problem."
     )
-    return Table("ranks", caption, rows)
+    return ReportTable("ranks", caption, rows)
 
 
-def omnibus(study: Study) -> Table:
+def omnibus(study: Study) -> ReportTable:
     rows: list[Row] = [
         {
             "problem": problem,
@@ -138,10 +138,10 @@ def omnibus(study: Study) -> Table:
         "Whether the algorithms differ at all, by the chi-squared approximation. The effect size "
         "is Kendall's W for Friedman and epsilon squared for Kruskal-Wallis."
     )
-    return Table("omnibus", caption, rows)
+    return ReportTable("omnibus", caption, rows)
 
 
-def pairwise(study: Study) -> Table:
+def pairwise(study: Study) -> ReportTable:
     rows: list[Row] = [
         {
             "problem": problem,
@@ -160,10 +160,10 @@ def pairwise(study: Study) -> Table:
         f"Two-sided tests at {LEVEL:.0%}, with Holm's correction over the pairs of each problem. "
         "A is the chance that the algorithm ahead does better (Vargha and Delaney)."
     )
-    return Table("pairwise", caption, rows)
+    return ReportTable("pairwise", caption, rows)
 
 
-def failures(study: Study) -> Table:
+def failures(study: Study) -> ReportTable:
     counts = Counter(
         (contest.problem, entry.algorithm, run.tag("failure"))
         for contest, entry, _ in _entries(study)
@@ -174,10 +174,10 @@ def failures(study: Study) -> Table:
         {"problem": problem, "algorithm": algorithm, "runs": count, "reason": reason}
         for (problem, algorithm, reason), count in counts.items()
     ]
-    return Table("failures", "The runs that failed, and why.", rows)
+    return ReportTable("failures", "The runs that failed, and why.", rows)
 
 
-def sweeps(runs: Sequence[TrackedRun]) -> Table:
+def sweeps(runs: Sequence[TrackedRun]) -> ReportTable:
     by_sweep = defaultdict(list)
     for run in runs:
         for sweep in run.sweeps:
@@ -191,4 +191,4 @@ def sweeps(runs: Sequence[TrackedRun]) -> Table:
         }
         for sweep, own in sorted(by_sweep.items())
     ]
-    return Table("sweeps", "The sweeps, oldest first.", rows)
+    return ReportTable("sweeps", "The sweeps, oldest first.", rows)

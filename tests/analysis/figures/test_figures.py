@@ -190,9 +190,9 @@ def test_panels_that_overflow_a_file_continue_in_the_next(tmp_path):
     assert ([path.name for path in paths], len(drawn)) == (["many.png", "many_2.png"], 7)
 
 
-def test_long_names_keep_both_ends_and_unknown_letters_stay_distinct():
+def test_long_names_keep_both_ends_and_take_one_line():
     assert style.drawable("a" * 50 + "1") != style.drawable("a" * 50 + "2")
-    assert style.drawable("Ток \U000f0001") == "Ток <F0001>"
+    assert style.drawable("Ток\n\x1b A") == "Ток A"
 
 
 def test_pyplot_is_never_loaded(tmp_path):

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from neuroevo.analysis.report import short_report
-from neuroevo.analysis.report.runs import read_runs
 from neuroevo.cli.report import main
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.tracking.store import open_client, run_folder
+from neuroevo.tracking.stored_runs import sweep_runs
 from tests.analysis.report.made_up import run, seeds, store
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -90,24 +89,19 @@ def test_a_bad_flag_gets_one_line():
 
 
 def test_a_run_that_a_resumed_sweep_took_over_stays_in_its_first_sweep(client):
-    assert [run.tag("sweep") for run in read_runs(client, ["s0"])] == ["s0"]
-    assert len(read_runs(client, ["s0", "s1"])) == 3
+    assert [run.tag("sweep") for run in sweep_runs(client, ["s0"])] == ["s0"]
+    assert len(sweep_runs(client, ["s0", "s1"])) == 3
 
 
 def test_every_page_of_runs_is_read(client, monkeypatch):
     search = client.search_runs
     monkeypatch.setattr(client, "search_runs", lambda *a, **k: search(*a, **k, max_results=5))
-    assert len(read_runs(client, None)) == 24
-
-
-def test_the_short_report_covers_one_sweep(client):
-    text = short_report(client, "s1")
-    assert "sphere: best_value" in text and "plant" not in text
+    assert len(sweep_runs(client, None)) == 24
 
 
 def test_the_short_report_loads_no_heavy_library():
     code = (
-        "import sys, neuroevo.analysis.report;"
+        "import sys, neuroevo.analysis.report.short;"
         "sys.exit(bool({'matplotlib', 'scipy', 'numba', 'pandas'} & sys.modules.keys()))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,11 +7,11 @@ import pytest
 
 from neuroevo.analysis.report.curves import band
 from neuroevo.analysis.report.formats import as_csv, as_latex, as_markdown
-from neuroevo.analysis.report.tables import Table
+from neuroevo.analysis.report.tables import ReportTable
 
 
 def table(name, value):
-    return Table("t", "Caption.", [{"algorithm": name, "Holm p": value, "empty": None}])
+    return ReportTable("t", "Caption.", [{"algorithm": name, "Holm p": value, "empty": None}])
 
 
 def test_csv_keeps_every_digit_and_runs_no_formula():
@@ -21,7 +21,7 @@ def test_csv_keeps_every_digit_and_runs_no_formula():
 
 def test_markdown_keeps_a_name_in_its_cell_as_text():
     lines = as_markdown(table("a|b\n<i>*c* _d_ [e](f) lin_lee", 0.5)).splitlines()
-    assert lines[-1] == r"| a\|b \<i\>\*c\* \_d\_ \[e\](f) lin_lee | 0.5 |"
+    assert " ".join(lines[-1].split()) == r"| a\|b \<i\>\*c\* \_d\_ \[e\](f) lin_lee | 0.5 |"
 
 
 def test_latex_escapes_names_and_typesets_numbers():

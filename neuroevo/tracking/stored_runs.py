@@ -1,0 +1,95 @@
+"""Reading sweeps and their curves back from MLflow."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuroevo.analysis.curve import Curve, read_curve
+from neuroevo.analysis.report.runs import REUSED, TrackedRun
+from neuroevo.common.errors import require
+from neuroevo.tracking.store import FORMAT, find_runs, store_errors
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+_DOWNLOADS_AT_ONCE = 8
+_NO_RUNS = (
+    "There are no runs to report on. Run a sweep in this folder first, or set "
+    "MLFLOW_TRACKING_URI to the store that holds them."
+)
+
+
+def latest_sweep(client: MlflowClient) -> str:
+    """The id of the sweep that started last."""
+    with store_errors(client.tracking_uri):
+        experiments = [each.experiment_id for each in client.search_experiments()]
+        found = client.search_runs(
+            experiments, f"tags.format = '{FORMAT}'", max_results=1, order_by=["tags.sweep DESC"]
+        )
+    require(found, _NO_RUNS)
+    return str(found[0].data.tags["sweep"])
+
+
+def sweep_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[TrackedRun]:
+    """The runs of some sweeps, or of all, oldest first. Deleted runs are left out."""
+    found = []
+    if sweeps is None:
+        found = [_tracked(run) for run in find_runs(client, "tags.sweep != ''")]
+        require(found, _NO_RUNS)
+    for sweep in sweeps or ():
+        conditions = [f"tags.sweep = '{sweep}'", f"tags.`{REUSED}{sweep}` = 'true'"]
+        # MLflow's filters cannot escape a quote, and no sweep's id has one.
+        valid = re.fullmatch(r"[\w.-]+", sweep)
+        own = [_tracked(run) for each in conditions if valid for run in find_runs(client, each)]
+        require(own, f"There is no sweep {sweep!r}. See `neuroevo report --list`.")
+        found += [replace(run, tags=run.tags | {"sweep": sweep}) for run in own]
+    # A run may be in two sweeps, and one that starts meanwhile shifts the pages.
+    unique = {run.run_id: run for run in found}
+    return sorted(unique.values(), key=lambda run: run.started)
+
+
+def _tracked(run: Run) -> TrackedRun:
+    info, data = run.info, run.data
+    metrics = {name: _unclamped(value) for name, value in data.metrics.items()}
+    return TrackedRun(
+        info.run_id,
+        info.status,
+        info.start_time,
+        info.artifact_uri,
+        data.tags,
+        data.params,
+        metrics,
+    )
+
+
+def _unclamped(value: float) -> float:
+    """MLflow stores infinity as the largest float. NaN is as bad as an error gets."""
+    return value if value < sys.float_info.max else math.inf
+
+
+def fetch_curves(runs: Sequence[TrackedRun], tracking_uri: str) -> dict[str, Curve]:
+    """The curves by run id, without those whose file is gone or damaged."""
+    from mlflow.artifacts import download_artifacts
+    from mlflow.exceptions import MlflowException
+
+    def fetch(run: TrackedRun) -> Curve | None:
+        with tempfile.TemporaryDirectory(prefix="neuroevo-") as scratch:
+            try:
+                address = f"{run.artifact_uri}/curve.csv"
+                file = download_artifacts(address, dst_path=scratch, tracking_uri=tracking_uri)
+                return read_curve(Path(file))
+            except (MlflowException, OSError, ValueError):
+                return None
+
+    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+        curves = zip(runs, pool.map(fetch, runs), strict=True)
+        return {run.run_id: curve for run, curve in curves if curve is not None}
