@@ -10,6 +10,8 @@ from neuroevo.analysis.report.runs import UNSET, TrackedRun
 
 Settings = Mapping[str, str]
 _SHORT_HASH = 8
+# Up to this many differing settings all stand in a name.
+_ALL_NAMED = 2
 
 
 class Variant(NamedTuple):
@@ -18,6 +20,11 @@ class Variant(NamedTuple):
     label: str
     settings_hash: str
     content_hash: str  # of a problem's data, or of an algorithm's code
+
+
+def variant_names(label: str, settings: Sequence[Settings]) -> list[str]:
+    """A name for each of some settings, by what differs: `de (mutation.factor=0.3)`."""
+    return [_written(label, details) for details in _details(settings, _differing(settings))]
 
 
 def problem_variant(run: TrackedRun) -> Variant:
@@ -36,7 +43,7 @@ def problem_names(runs: Sequence[TrackedRun]) -> dict[Variant, str]:
         named = _with_differences(settings, _differing(settings.values()))
         named = _separated(named, [list(variants)], "data", lambda each: each.content_hash)
         names |= _numbered(named, [list(variants)])
-    return {variant: _written(variant, details) for variant, details in names.items()}
+    return {variant: _written(variant.label, details) for variant, details in names.items()}
 
 
 def algorithm_names(runs: Sequence[TrackedRun]) -> tuple[dict[Variant, str], list[str]]:
@@ -61,7 +68,9 @@ def algorithm_names(runs: Sequence[TrackedRun]) -> tuple[dict[Variant, str], lis
         by_problem |= shared
         named = _with_differences(settings, [key for key in differing if key not in shared])
         names |= _numbered(named, meetings)
-    return {each: _written(each, details) for each, details in names.items()}, sorted(by_problem)
+    return {each: _written(each.label, details) for each, details in names.items()}, sorted(
+        by_problem
+    )
 
 
 def _problem_settings(run: TrackedRun) -> Settings:
@@ -101,13 +110,24 @@ def _differing(settings: Iterable[Settings]) -> list[str]:
     return sorted(key for key in keys if len({each.get(key) for each in every}) > 1)
 
 
+def _details(settings: Sequence[Settings], keys: Sequence[str]) -> list[tuple[str, ...]]:
+    """What each variant's name says. Of many keys, only those that tell more variants apart."""
+
+    def kinds(among: Sequence[str]) -> int:
+        return len({tuple(own.get(key) for key in among) for own in settings})
+
+    if len(keys) > _ALL_NAMED:
+        keys = [key for at, key in enumerate(keys) if kinds(keys[: at + 1]) > kinds(keys[:at])]
+    return [
+        tuple(f"{key}={own[key]}" for key in keys if own.get(key) not in (None, UNSET))
+        for own in settings
+    ]
+
+
 def _with_differences(
     settings: Mapping[Variant, Settings], keys: Sequence[str]
 ) -> dict[Variant, tuple[str, ...]]:
-    return {
-        variant: tuple(f"{key}={own[key]}" for key in keys if own.get(key, UNSET) != UNSET)
-        for variant, own in settings.items()
-    }
+    return dict(zip(settings, _details(list(settings.values()), keys), strict=True))
 
 
 def _separated(
@@ -140,5 +160,5 @@ def _numbered(
     return _separated(details, meetings, "variant", numbers.__getitem__)
 
 
-def _written(variant: Variant, details: tuple[str, ...]) -> str:
-    return f"{variant.label} ({', '.join(details)})" if details else variant.label
+def _written(label: str, details: tuple[str, ...]) -> str:
+    return f"{label} ({', '.join(details)})" if details else label
