@@ -45,9 +45,9 @@ from .search.strategy import Outcome as Outcome
 from .search.strategy import SizedModel as SizedModel
 from .search.strategy import Strategy as Strategy
 from .tasks.function import FunctionTask as FunctionTask
+from .tasks.network_objective import NetworkObjective as NetworkObjective
 from .tasks.network_settings import NetworkSettings as NetworkSettings
 from .tasks.network_settings import ObjectiveSettings as ObjectiveSettings
-from .tasks.network_task import NetworkObjective as NetworkObjective
 from .tasks.network_task import NetworkTask as NetworkTask
 from .tasks.problem import Problem as Problem
 from .tasks.training_data import Design as Design

@@ -23,7 +23,6 @@ from neuroevo.fit import fit
 from neuroevo.network.columns import as_record
 from neuroevo.network.model import Model
 from neuroevo.tasks.plan import plan_from_arguments
-from neuroevo.tasks.training_data import TrainingData
 
 
 @dataclass(repr=False, eq=False)
@@ -177,7 +176,7 @@ class NarxRegressor(_Regressor):
         self._fit(dataset, {"error": self.error, "horizon": self.horizon})
         self.n_features_in_ = len(input_names)
         # A score leaves out the same rows whatever lags the search chose.
-        self.warmup_ = TrainingData(dataset).warmup
+        self.warmup_ = dataset.warmup
         return self
 
     def predict(self, X: Any, y: Any = None, steps: int = 1) -> Any:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neuroevo import Dataset, Dynamics, Record
-from neuroevo import fit as fit_module
+from neuroevo import Dataset, Dynamics, NetworkTask, Record
 from neuroevo.fit import Interrupted, fit
 from neuroevo.tasks.plan import plan_from_arguments
 
@@ -65,7 +64,7 @@ def test_ctrl_c_during_cross_validation_keeps_the_finished_model(monkeypatch):
 
     dataset = Dataset((record(0),), (), ("u",), ("y",))
     expected = fit(dataset, PLAN, 0).outcome.solution
-    monkeypatch.setattr(fit_module, "_cross_validated_rmse", interrupt)
+    monkeypatch.setattr(NetworkTask, "score_method", interrupt)
     with pytest.raises(Interrupted) as caught:
         fit(replace(dataset, folds=3), PLAN, 0)
     np.testing.assert_array_equal(caught.value.fit.outcome.solution.weights, expected.weights)

@@ -23,7 +23,6 @@ from neuroevo.analysis.scoring import compare, output_rmse
 from neuroevo.data.dataset import signal_lags
 from neuroevo.fit import fit
 from neuroevo.tasks.plan import plan_for
-from neuroevo.tasks.training_data import TrainingData
 
 
 class Trial(NamedTuple):
@@ -43,7 +42,7 @@ def _runs_free(dataset: Dataset) -> bool:
 
 
 def _errors(model: Model, dataset: Dataset, records: tuple[Record, ...]) -> list[Floats]:
-    comparisons = compare(model, records, TrainingData(dataset).warmup)
+    comparisons = compare(model, records, dataset.warmup)
     return [
         (each.free_run if _runs_free(dataset) else each.predicted) - each.measured
         for each in comparisons
@@ -64,7 +63,7 @@ def lm_restarts(dataset: Dataset, seconds: float) -> Trial:
         order = np.arange(len(record)) if dataset.dynamics else rng.permutation(len(record))
         cut = len(record) * 3 // 4
         fitted.append(record.rows(order[:cut]))
-        held_out.append(record.rows(order[cut - TrainingData(dataset).warmup :]))
+        held_out.append(record.rows(order[cut - dataset.warmup :]))
     rest = replace(dataset, train=tuple(fitted), test=())
     scale = np.concatenate([record.outputs for record in fitted]).std(axis=0)
     errors = ("free_run", "one_step") if _runs_free(dataset) else ("one_step",)
@@ -120,5 +119,5 @@ def mlp(dataset: Dataset) -> Trial:
 
 def training_mean(dataset: Dataset) -> Trial:
     mean = np.concatenate([record.outputs for record in dataset.train]).mean(axis=0)
-    warmup = TrainingData(dataset).warmup
+    warmup = dataset.warmup
     return Trial([mean - record.outputs[warmup:] for record in dataset.test], 0.0)

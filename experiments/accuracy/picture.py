@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.accuracy import datasets
-from neuroevo.analysis.scoring import linear_baseline
 from neuroevo.fit import fit
 from neuroevo.tasks.plan import plan_for
-from neuroevo.tasks.training_data import TrainingData
+from neuroevo.tasks.training_data import TrainingData, linear_baseline
 
 SAMPLE_SECONDS = 4
 

@@ -15,7 +15,6 @@ import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.common.files import write_atomically
 from neuroevo.data.dataset import Dataset, Record
 from neuroevo.network.model import Model
 
@@ -99,10 +98,8 @@ def refuse_training_rows(model: Model, record: Record) -> None:
     require(not same, f"Errors on the training data would make the interval too narrow. {_REMEDY}")
 
 
-def save_held_out_errors(folder: Path, model: Model, dataset: Dataset) -> None:
-    """Write the model's errors on the test records, if there are any, into a run's folder."""
-    if not dataset.test:
-        return
+def encode_held_out_errors(model: Model, dataset: Dataset) -> bytes:
+    """The model's errors on the test records, as a run's folder holds them."""
     dynamics = dataset.dynamics
     horizons = dict.fromkeys([1, dynamics.steps_ahead or 1, None] if dynamics else [1])
     warmup = dynamics.warmup if dynamics else None
@@ -112,11 +109,11 @@ def save_held_out_errors(folder: Path, model: Model, dataset: Dataset) -> None:
         rows = np.where(np.isfinite(held.errors), held.errors, np.array(None))
         tables[_key(steps)] = {"ranks": held.ranks.tolist(), "absolute_errors": rows.tolist()}
     document = {"model_sha256": model.fingerprint(), **tables}
-    write_atomically(folder / FILE_NAME, json.dumps(document, allow_nan=False).encode())
+    return json.dumps(document, allow_nan=False).encode()
 
 
 def load_held_out_errors(folder: Path, model: Model, steps: int | None) -> HeldOutErrors:
-    """Read what `save_held_out_errors` wrote for this very model."""
+    """Read what `encode_held_out_errors` gave for this very model."""
     path = folder / FILE_NAME
     require(
         path.is_file(), f"An interval needs {FILE_NAME} beside the model, and none is. {_REMEDY}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,7 @@ import numpy as np
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
 from neuroevo.data.dataset import Dataset, Record
-from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
-from neuroevo.tasks.training_data import Design, TrainingData
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,27 +79,16 @@ def _errors(comparisons: Sequence[Comparison], attribute: str) -> Floats:
     return output_rmse([getattr(each, attribute) - each.measured for each in comparisons])
 
 
-def linear_baseline(data: TrainingData, model: Model) -> Model:
-    """The least-squares linear model on the default regressors and the model's own."""
-    regressors = tuple(sorted({*data.default_regressors(), *model.regressors}))
-    design = Design(regressors, rows := data.complete_rows(regressors))
-    coefficients = data.linear_fit(design, rows)[0]
-    layout = Layout(len(regressors), data.n_outputs, ("linear",) * data.n_outputs)
-    weights = np.zeros(layout.n_weights)
-    parts = layout.split(weights)
-    parts.inputs[...], parts.bias[...] = coefficients[:-1].T, coefficients[-1]
-    parts.gains[...] = np.eye(data.n_outputs)
-    return data.model(design, layout, weights, np.ones(layout.n_switches, dtype=np.bool_))
+def score(model: Model, dataset: Dataset, linear: Callable[[], Model]) -> dict[str, Any]:
+    """The errors that `result.json` holds. Those of the test are left out if there is none.
 
-
-def score(model: Model, dataset: Dataset, data: TrainingData) -> dict[str, Any]:
-    """The errors that `result.json` holds. Those of the test are left out if there is none."""
-    own = slice(data.n_inputs, None)
-    span = (data.scaling.highest - data.scaling.lowest)[own]
+    `linear` fits the baseline that a test shows beside the model.
+    """
+    span = (model.scaling.highest - model.scaling.lowest)[len(model.input_names) :]
     scores: dict[str, Any] = {"n_parameters": model.n_parameters, "n_nodes": model.n_nodes}
     for role, records in (("train", dataset.train), ("test", dataset.test)):
         # The training rows of a short or broken record may not outlast the test's warm-up.
-        warmup = data.warmup if role == "test" else model.max_lag
+        warmup = dataset.warmup if role == "test" else model.max_lag
         if not (comparisons := compare(model, records, warmup)):
             continue
         rmse = _errors(comparisons, "predicted")
@@ -111,25 +98,25 @@ def score(model: Model, dataset: Dataset, data: TrainingData) -> dict[str, Any]:
         if model.dynamic:
             scores[f"{role}_free_run_rmse"] = pooled(_errors(comparisons, "free_run"))
         if role == "test":
-            scores |= _test_details(model, dataset, data, comparisons)
+            scores |= _test_details(model, dataset, linear(), comparisons)
     return scores
 
 
 def _test_details(
-    model: Model, dataset: Dataset, data: TrainingData, comparisons: list[Comparison]
+    model: Model, dataset: Dataset, linear_model: Model, comparisons: list[Comparison]
 ) -> dict[str, Any]:
     """By output and by record, in free run for a dynamic model, beside the linear baseline."""
     judged = "free_run" if model.dynamic else "predicted"
     measured = np.concatenate([each.measured for each in comparisons])
     spread = output_rmse([measured - measured.mean(axis=0)])
-    baseline = compare(linear_baseline(data, model), dataset.test, data.warmup)
+    baseline = compare(linear_model, dataset.test, dataset.warmup)
 
     def quality(rmse: float, output: int) -> dict[str, float]:
         ratio = rmse / float(spread[output]) if spread[output] else math.nan
         return {"rmse": rmse, "r2": 1 - ratio * ratio, "fit_percent": 100 * (1 - ratio)}
 
     ours, linear = _errors(comparisons, judged).tolist(), _errors(baseline, judged).tolist()
-    mean = output_rmse([measured - data.scaling.centre[data.n_inputs :]]).tolist()
+    mean = output_rmse([measured - model.scaling.centre[len(model.input_names) :]]).tolist()
     details: dict[str, Any] = {
         "test_outputs": [
             {
@@ -149,7 +136,7 @@ def _test_details(
         ],
     }
     if dataset.dynamics and (steps := dataset.dynamics.steps_ahead):
-        first = max(data.warmup, model.max_lag + steps - 1)
+        first = max(dataset.warmup, model.max_lag + steps - 1)
         pieces = [r.rows(rows) for r in dataset.test for rows in stretches(r, first)]
         errors = [
             (model.predict(p.inputs, p.outputs, steps).reshape(len(p), -1) - p.outputs)[first:]

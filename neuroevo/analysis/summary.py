@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from neuroevo.common.text import printable
+from neuroevo.search.task import Task
 
 _MOST_ITEMS = 12
 _POOLED_ERRORS = {
@@ -18,33 +19,35 @@ _POOLED_ERRORS = {
 
 def headline(result: Mapping[str, Any]) -> str:
     """The few figures that a sweep prints for a run."""
-    tested = "test_rmse" in result
-    keys = ("test_rmse", "test_free_run_rmse") if tested else ("train_rmse", "best_value")
+    keys = dict.fromkeys(["test_rmse", result["judged_by"]])
     errors = [f"{key} {result[key]:.4g}" for key in keys if key in result]
     return ", ".join([*errors, _duration(result["seconds"])])
 
 
-def summary(result: Mapping[str, Any]) -> str:
-    """Notes, size, cost and errors, and whether the model beats the simplest ones."""
+def summary(result: Mapping[str, Any], task: Task) -> str:
+    """The notes, the cost of the search, and what the task says of its answer."""
     lines = [
         *result["notes"],
         f"Search: {result['evaluations']:,} evaluations in {_duration(result['seconds'])} "
         f"(stop reason: {result['stop_reason']})",
+        *task.describe(result),
     ]
-    if "best_value" in result:
-        point = [f"{value:.6g}" for value in result["x"][:_MOST_ITEMS]]
-        more = ", ..." if len(result["x"]) > _MOST_ITEMS else ""
-        lines.append(f"Best value: {result['best_value']:.6g} at x = [{', '.join(point)}{more}]")
-    else:
-        lines += _about_model(result)
     return "\n".join(map(printable, lines))
+
+
+def about_point(result: Mapping[str, Any]) -> list[str]:
+    """A function's best value, and where it is."""
+    point = [f"{value:.6g}" for value in result["x"][:_MOST_ITEMS]]
+    more = ", ..." if len(result["x"]) > _MOST_ITEMS else ""
+    return [f"Best value: {result['best_value']:.6g} at x = [{', '.join(point)}{more}]"]
 
 
 def _duration(seconds: float) -> str:
     return f"{seconds:.{3 if seconds < 1 else 1}f} s"
 
 
-def _about_model(result: Mapping[str, Any]) -> list[str]:
+def about_model(result: Mapping[str, Any]) -> list[str]:
+    """A model's size and errors, and whether it beats the simplest ones."""
     dynamic = "train_free_run_rmse" in result or "test_free_run_rmse" in result
     nodes = f"{result['n_nodes']} node{'' if result['n_nodes'] == 1 else 's'}"
     errors = [f"{role} {result[key]:.4g}" for key, role in _POOLED_ERRORS.items() if key in result]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from neuroevo.analysis.figures import draw_figures
 from neuroevo.cli.parser import Parser, add_plugin_flag
 from neuroevo.cli.plugin_files import load_plugins
 from neuroevo.common.errors import NeuroevoError, require
@@ -72,7 +74,8 @@ def _complete(folder: Path) -> list[Path]:
         f"{shown(folder)} is not a run's folder. Give one that holds {CONFIG}, or a run's id.",
     )
     # A function problem has no model, and its figures need none of the user's code.
-    return add_figures_and_package(folder, _dataset(folder) if (folder / MODEL).exists() else None)
+    dataset = _dataset(folder) if (folder / MODEL).exists() else None
+    return add_figures_and_package(folder, partial(draw_figures, dataset=dataset))
 
 
 def _dataset(folder: Path) -> Dataset:

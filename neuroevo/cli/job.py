@@ -21,7 +21,6 @@ from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.settings import check_range, from_settings
 from neuroevo.common.text import printable
 from neuroevo.common.threads import use_threads
-from neuroevo.data.dataset import Dataset
 from neuroevo.search import recipe_files, registry
 from neuroevo.search.discovery import discover
 from neuroevo.search.registry import USE
@@ -179,7 +178,7 @@ class _Job:
             if ending.result:
                 tracked = f"\nMLflow run: {ending.run_id}" if ending.run_id else ""
                 files = shown(ending.folder, self.command.directory)
-                say(f"{name}\n{summary(ending.result)}\n\nFiles: {files}{tracked}")
+                say(f"{name}\n{summary(ending.result, setup.task)}\n\nFiles: {files}{tracked}")
             if ending.interrupted and ending.run_id:
                 say("To continue this run, repeat the command with resume=true.")
             if errors := [*ending.errors, *filter(None, [store_error])]:
@@ -243,10 +242,9 @@ class _Job:
     ) -> None:
         if not (wanted and ending.result) or self.stop.made:
             return
-        dataset = setup.problem if isinstance(setup.problem, Dataset) else None
         try:
             with self.stop.breakable():
-                made = add_figures_and_package(ending.folder, dataset)
+                made = add_figures_and_package(ending.folder, setup.task.draw)
             if tracker and ending.run_id:
                 upload(tracker.client, ending.run_id, made)
         except Exception as error:  # the fit is safe, and these can be made again

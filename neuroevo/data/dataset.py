@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from neuroevo.common.limits import MAX_LAG
 from neuroevo.common.settings import check_range
 
 DEFAULT_MAX_LAG, LONGEST_DEFAULT_LAG = 20, 100
+# Lags 1 to this, for a signal whose lags neither the user nor the algorithm chooses.
+DEFAULT_LAGS = 3
 
 # For each signal, the lags to use, or None to leave them to the algorithm.
 SignalLags = tuple[tuple[int, ...] | None, ...]
@@ -66,6 +68,9 @@ class Dynamics:
     steps_ahead: int | None = None  # also report the error of predicting this far
     sample_time: float | None = None
     fixed_terms: tuple[FixedTerm, ...] = ()
+    # The error that judges a model: "free_run" or "one_step". Left unset it is the free run, but
+    # with no input a free run only decays or drifts out of phase.
+    judged: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_range("max_lag", self.max_lag, 1, MAX_LAG)
@@ -132,6 +137,30 @@ class Dataset:
     groups: Ints | None = None
     folds: int | None = None  # also report a cross-validated error over this many folds
     notes: tuple[str, ...] = ()  # sentences for the summary, such as what was held out
+
+    @property
+    def judged_in_free_run(self) -> bool:
+        """Whether a model of this data is judged by its free run, and not one step ahead."""
+        usual = "free_run" if self.input_names else "one_step"
+        return self.dynamics is not None and (self.dynamics.judged or usual) == "free_run"
+
+    @property
+    def max_lag(self) -> int:
+        """The bound on open lags. A model must be able to start from the warm-up."""
+        if self.dynamics is None:
+            return 0
+        by_length = max(DEFAULT_LAGS, max(map(len, self.train)) // 10)
+        asked = self.dynamics.max_lag or min(self.dynamics.default_max_lag, by_length)
+        return min(asked, self.dynamics.warmup or asked)
+
+    @property
+    def warmup(self) -> int:
+        """The rows that start a free run. They are the same whatever lags a search chooses."""
+        if self.dynamics is None:
+            return 0
+        all_lags = self.dynamics.input_lags + self.dynamics.output_lags
+        open_lag = self.max_lag if None in all_lags else 0
+        return self.dynamics.warmup or max(open_lag, self.dynamics.longest_fixed_lag)
 
     def fingerprint(self) -> str:
         """A hash of the numbers, of their division into records, and of the groups."""

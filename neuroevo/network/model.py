@@ -179,7 +179,11 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write `model.json`, atomically."""
-        write_atomically(Path(path), model_file.encode(vars(self), indent=1))
+        write_atomically(Path(path), self.encode())
+
+    def encode(self) -> bytes:
+        """What `model.json` holds."""
+        return model_file.encode(vars(self), indent=1)
 
     def fingerprint(self) -> str:
         """A hash of all that the model holds, which saving and loading do not change."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,15 +83,12 @@ class Search:
         self.parents = parents
         for slot in self.slots:
             slot.operator.check(self)
-        # With the class variable `ignores_losers`, an operator promises never to use the loss of a
-        # trial that is worse than the parent in its row. A subclass does not inherit the promise.
         self._gives_up_losers = any(slot.name == SURVIVORS for slot in self.slots) and all(
-            vars(type(slot.operator)).get("ignores_losers") and slot.schedule == Schedule()
-            for slot in self.slots
+            slot.operator.ignores_losers and slot.schedule == Schedule() for slot in self.slots
         )
         first = parents.take([0])
         # One row: the best candidate ever scored.
-        self.best = Population(self.repair(first.weights), first.mask, np.array([np.inf]))
+        self.best = replace(first, weights=self.repair(first.weights), fitness=np.array([np.inf]))
         self.parents = self.score(parents)
         # The last generation's trials, as scored before the survivors were chosen. Those that
         # lost to their parent may have infinity, if every operator `ignores_losers`.
@@ -150,7 +147,7 @@ class Search:
             weights = weights.copy()
             weights[rows] = some.weights
         # A selection has less to do while offspring and parents share one mask.
-        return Population(weights, population.mask, fitness)
+        return Population(weights, population.mask, fitness, population._traits)
 
     def step(self) -> None:
         """Run one generation."""
@@ -185,7 +182,7 @@ class Search:
             losses, paid = np.full(len(weights), np.inf), slice(int(covered))
             if covered:
                 losses[paid] = self.objective.loss(weights[paid], mask[paid])
-        return Population(weights, mask, np.array(losses, np.float64))
+        return Population(weights, mask, np.array(losses, np.float64), population._traits)
 
     def _observed(self, offspring: Population) -> Population:
         paired = self._gives_up_losers and len(offspring.fitness) == len(self.parents.fitness)

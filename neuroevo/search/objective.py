@@ -86,13 +86,3 @@ class Objective(ABC):
         lower, upper = self.box.lower, self.box.upper
         weights = lower + (upper - lower) * rng.random((size, len(lower)))
         return Population.unscored(weights, np.ones((size, 0), dtype=np.bool_))
-
-
-class Task(ABC):
-    """A loaded problem: the source of a run's objectives. It holds no test data."""
-
-    counter: Counter
-
-    @abstractmethod
-    def objective(self) -> Objective:
-        """The objective that the configuration describes."""

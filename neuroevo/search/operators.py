@@ -24,6 +24,13 @@ class Operator(Plugin, ABC):
     min_population: ClassVar[int] = 1
     # What the objective must offer: any of "gradient", "jacobian" and "mask".
     needs: ClassVar[tuple[str, ...]] = ()
+    # A promise never to use the loss of a trial that is worse than the parent in its place, so
+    # that the loop may give such a trial up early.
+    ignores_losers: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        # A subclass may well look at what its base did not, so it must promise for itself.
+        cls.ignores_losers = vars(cls).get("ignores_losers", False)
 
     def __call__(self, offspring: Population, search: Search) -> Population:
         """Apply the method of this operator's kind."""

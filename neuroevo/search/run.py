@@ -11,9 +11,10 @@ from neuroevo.common.errors import require
 from neuroevo.common.limits import MAX_CELLS, check_limit
 from neuroevo.search.budget import Meter
 from neuroevo.search.loop import Search, Slot
-from neuroevo.search.objective import Objective, Task
+from neuroevo.search.objective import Objective
 from neuroevo.search.population import Population
 from neuroevo.search.recipe import Recipe
+from neuroevo.search.task import Task
 
 _PATIENCE = 1000  # generations
 

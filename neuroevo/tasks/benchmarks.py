@@ -64,7 +64,10 @@ class LinLee(Problem):
             ("u",),
             ("y",),
             Dynamics(
-                ((),), ((1, 2),), fixed_terms=(FixedTerm(input=0, lag=1, output=0, gain=1.0),)
+                ((),),
+                ((1, 2),),
+                fixed_terms=(FixedTerm(input=0, lag=1, output=0, gain=1.0),),
+                judged="one_step",
             ),
         )
 
@@ -84,7 +87,7 @@ class NarendraLi(Problem):
             _series(u[:400], y[:400], "test"),
             ("u",),
             ("y",),
-            Dynamics(((1, 2, 3),), ((1, 2, 3),)),
+            Dynamics(((1, 2, 3),), ((1, 2, 3),), judged="one_step"),
         )
 
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neuroevo.analysis.summary import about_point
 from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_WEIGHTS, check_limit
-from neuroevo.search.objective import Box, Counter, Objective, Task
+from neuroevo.search.objective import Box, Counter, Objective
+from neuroevo.search.strategy import Outcome
+from neuroevo.search.task import Task
 
 # Operators add multiples of the range to a point, which must not overflow.
 LARGEST_BOUND = 1e300
@@ -22,6 +26,7 @@ class FunctionTask(Task, Objective):
     """`function` takes one point, or if `batched` rows of points, and gives a value for each.
 
     `identity` is text that changes whenever the function does, such as a hash of its source.
+    Reports count values that differ by less than `precision` as tied.
     """
 
     def __init__(
@@ -30,11 +35,34 @@ class FunctionTask(Task, Objective):
         bounds: Any,
         batched: bool = False,
         identity: str = "",
+        precision: float = 0.0,
     ) -> None:
         require(callable(function), f"{function!r} is not a function. Pass the function itself.")
         self.function, self.batched, self.identity = function, batched, identity
         self.box = _box(bounds)
-        self.counter = Counter()
+        self._precision, self.counter = precision, Counter()
+
+    @property
+    def precision(self) -> float:
+        return self._precision
+
+    @property
+    def judged_by(self) -> str:
+        return "best_value"
+
+    def score(self, outcome: Outcome, error: float) -> dict[str, Any]:
+        return {"best_value": error, "x": outcome.solution.tolist()}
+
+    def describe(self, result: Mapping[str, Any]) -> list[str]:
+        return about_point(result)
+
+    def draw(self, folder: Path) -> list[Path]:
+        from neuroevo.analysis.figures import draw_figures  # matplotlib loads slowly
+
+        return draw_figures(folder, None)
+
+    def signature(self, code_hash: Callable[..., str]) -> list[Any]:
+        return [code_hash(self.function)]  # it may call code that its identity does not cover
 
     def fingerprint(self) -> str:
         """A hash of the function's identity and the bounds, as a dataset has one of its numbers."""
@@ -42,7 +70,6 @@ class FunctionTask(Task, Objective):
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def fresh(self) -> FunctionTask:
-        """The same task with no evaluations counted, for a new run."""
         task = copy.copy(self)
         task.counter = Counter()
         return task

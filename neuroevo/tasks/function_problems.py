@@ -26,6 +26,7 @@ from neuroevo.tasks.problem import Problem
 
 BBOB_FUNCTIONS = 24
 BBOB_BOUNDS = (-5.0, 5.0)
+BBOB_PRECISION = 1e-8  # the suite's last target
 # Its rotations are square matrices of this side, which ioh builds in cubic time.
 BBOB_MAX_DIMENSIONS = 640
 
@@ -134,7 +135,8 @@ class Bbob(FunctionProblem):
             importlib.util.find_spec("ioh"),
             "problem=bbob needs the package ioh. Install it with: pip install 'neuroevo[bbob]'",
         )
-        return FunctionTask(self, [BBOB_BOUNDS] * self.dimensions, True, self.label())
+        bounds = [BBOB_BOUNDS] * self.dimensions
+        return FunctionTask(self, bounds, True, self.label(), BBOB_PRECISION)
 
     def make_function(self) -> Callable[[Floats], Any]:
         import ioh

@@ -1,39 +1,40 @@
-"""Training a network as something to minimise."""
+"""Training a network on a dataset, as a task."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuroevo.common.arrays import Bools, Floats
+from neuroevo.analysis import intervals, scoring
+from neuroevo.analysis.summary import about_model
+from neuroevo.common.arrays import Ints
 from neuroevo.common.errors import require
-from neuroevo.common.limits import MAX_JACOBIAN_WEIGHTS, MAX_WEIGHTS, check_limit
-from neuroevo.data.dataset import Dataset
-from neuroevo.network.evaluator import Evaluator
-from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, trajectory
+from neuroevo.common.limits import MAX_WEIGHTS, check_limit
+from neuroevo.common.settings import check_range
+from neuroevo.data.dataset import Dataset, Record
+from neuroevo.data.folds import assign_folds, related_rows
 from neuroevo.network.layout import Layout
-from neuroevo.network.model import Model
-from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.search.objective import (
-    GRADIENT_EVALUATIONS,
-    Box,
     Counter,
-    NormalEquations,
-    Objective,
-    Task,
-    jacobian_evaluations,
 )
-from neuroevo.search.population import Population
+from neuroevo.search.strategy import Outcome
+from neuroevo.search.task import Task
+from neuroevo.tasks.network_objective import NetworkObjective
 from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
-from neuroevo.tasks.training_data import Design, TrainingData, free_run_steps
+from neuroevo.tasks.training_data import Design, TrainingData, free_run_steps, linear_baseline
 
 DEFAULT_HORIZON = 200
+# Errors that differ by less than this share of the outputs' spread differ by rounding.
+_PRECISION = 1e-12
 
 
 class NetworkTask(Task):
-    """The training part of a dataset, with the settings for networks on it."""
+    """A dataset, with the settings for networks on it."""
 
     def __init__(
         self,
@@ -41,7 +42,7 @@ class NetworkTask(Task):
         network: NetworkSettings | None = None,
         settings: ObjectiveSettings | None = None,
     ) -> None:
-        self.data = TrainingData(dataset)
+        self.dataset = dataset
         self.network = network or NetworkSettings()
         self.settings = settings or ObjectiveSettings()
         self.counter = Counter()
@@ -49,6 +50,37 @@ class NetworkTask(Task):
             self.settings.error != "free_run" or dataset.dynamics,
             "objective.error=free_run needs a dynamic problem. Use problem=narx, or leave it out.",
         )
+
+    @cached_property
+    def data(self) -> TrainingData:
+        """The training records, standardised."""
+        return TrainingData(self.dataset)
+
+    @property
+    def precision(self) -> float:
+        return _PRECISION * self.data.rmse(1.0)
+
+    @property
+    def judged_by(self) -> str:
+        dataset = self.dataset
+        role = "test" if dataset.test else "cv" if dataset.folds else "train"
+        runs_free = dataset.judged_in_free_run
+        return f"{role}_free_run_rmse" if runs_free else f"{role}_rmse"
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.dataset.notes)
+
+    def fresh(self) -> NetworkTask:
+        dataset = self.dataset
+        task = NetworkTask(replace(dataset, test=()), self.network, self.settings)
+        task.data = self.data
+        # What could not be scored is refused before the search, and not after it.
+        ahead = (dataset.dynamics.steps_ahead or 1) if dataset.dynamics else 1
+        scoring.check_scorable(dataset.test, dataset.warmup + ahead - 1, "test")
+        if dataset.folds:
+            _folds(dataset)
+        return task
 
     @cached_property
     def design(self) -> Design:
@@ -73,102 +105,65 @@ class NetworkTask(Task):
         """The mean squared error of the standardised outputs."""
         return NetworkObjective(self, layout or self.layout(), design or self.design)
 
+    def score(self, outcome: Outcome, error: float) -> dict[str, Any]:
+        model = outcome.solution
+        return scoring.score(model, self.dataset, lambda: linear_baseline(self.data, model))
 
-class NetworkObjective(Objective):
-    """The mean squared error of the standardised outputs, for one layout on one design."""
+    def score_method(self, solve: Callable[[Task], Outcome]) -> dict[str, Any]:
+        """Repeat the whole fit without each fold, and score the fold."""
+        if not (dataset := self.dataset).folds:
+            return {}
+        table, folds = _folds(dataset)
+        errors = []
+        for fold in np.unique(folds):
+            kept, held = folds != fold, table.rows(folds == fold)
+            groups = None if dataset.groups is None else dataset.groups[kept]
+            rest = replace(dataset, train=(table.rows(kept),), test=(), groups=groups, folds=None)
+            model = solve(NetworkTask(rest, self.network, self.settings)).solution
+            errors.append(model.predict(held.inputs).reshape(held.outputs.shape) - held.outputs)
+        return {"cv_rmse": scoring.pooled(scoring.output_rmse(errors))}
 
-    offers = frozenset({"gradient", "jacobian", "mask"})
+    def describe(self, result: Mapping[str, Any]) -> list[str]:
+        return about_model(result)
 
-    def __init__(self, task: NetworkTask, layout: Layout, design: Design) -> None:
-        self.task, self.layout, self.design = task, layout, design
-        self.counter = task.counter
-        bound = task.network.bound
-        reach = np.full(layout.n_weights, bound if bound < np.inf else task.network.spread)
-        self.box = Box(-reach, reach, binding=bound < np.inf)
-        self._precision = task.settings.precision
+    def files(self, outcome: Outcome) -> dict[str, bytes]:
+        model = outcome.solution
+        files = {"model.json": model.encode()}
+        if self.dataset.test:
+            files[intervals.FILE_NAME] = intervals.encode_held_out_errors(model, self.dataset)
+        if outcome.by_size:
+            lines = ["n_parameters,n_nodes,rmse,judged_on,file"]
+            for sized, rmse in outcome.by_size:
+                files[name := f"sizes/{sized.n_parameters}.json"] = sized.encode()
+                lines.append(
+                    f"{sized.n_parameters},{sized.n_nodes},{rmse},{outcome.judged_on},{name}"
+                )
+            files["sizes.csv"] = "\n".join([*lines, ""]).encode()
+        return files
 
-    def loss(self, weights: Floats, mask: Bools) -> Floats:
-        evaluator = self._evaluator(self._precision)
-        self.counter.evaluations += len(weights)
-        totals = evaluator.squared_errors(self.layout, *self._checked(weights, mask))
-        return totals / (evaluator.n_scored * self.layout.n_outputs)
+    def draw(self, folder: Path) -> list[Path]:
+        from neuroevo.analysis.figures import draw_figures  # matplotlib loads slowly
 
-    def loss_below(self, weights: Floats, mask: Bools, ceilings: Floats) -> Floats:
-        if type(self) is not NetworkObjective:  # a subclass may have another loss
-            return self.loss(weights, mask)
-        evaluator = self._evaluator(self._precision)
-        self.counter.evaluations += len(weights)
-        count = evaluator.n_scored * self.layout.n_outputs
-        # The margin keeps rounding from turning a tie into a defeat.
-        limits = ceilings.reshape(len(weights)), count * (1 + 1e-12)
-        totals = evaluator.squared_errors_below(self.layout, *self._checked(weights, mask), *limits)
-        return totals / count
+        return draw_figures(folder, self.dataset)
 
-    def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
-        evaluator = self._evaluator(self._precision)
-        self.counter.evaluations += GRADIENT_EVALUATIONS * len(weights)
-        totals, gradients = evaluator.gradients(self.layout, *self._checked(weights, mask))
-        count = evaluator.n_scored * self.layout.n_outputs
-        return totals / count, gradients / count
+    def fingerprint(self) -> str:
+        return self.dataset.fingerprint()
 
-    def normal_equations(
-        self, weights: Floats, mask: Bools, among: Bools | None = None
-    ) -> list[NormalEquations]:
-        """`among` narrows the weights that the equations cover."""
-        evaluator = self._evaluator("float64")
-        live = self.live(mask) if among is None else self.live(mask) & among
-        sizes = [int(np.count_nonzero(row)) for row in live]
-        remedy = "Use fewer nodes, inputs or lags, or local_search=backprop."
-        check_limit("weights for a Jacobian", max(sizes), MAX_JACOBIAN_WEIGHTS, remedy)
-        self.counter.evaluations += sum(map(jacobian_evaluations, sizes))
-        scale = 1 / (evaluator.n_scored * self.layout.n_outputs)
-        grams = evaluator.grams(self.layout, *self._checked(weights, mask), live, scale)
-        return [
-            NormalEquations(gram.item(-1), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
-            for gram, row in zip(grams, live, strict=True)
-        ]
+    def signature(self, code_hash: Callable[..., str]) -> list[Any]:
+        dataset = self.dataset
+        return [dataset.input_names, dataset.output_names, repr(dataset.dynamics), dataset.folds]
 
-    def errors(self, weights: Floats, mask: Bools) -> Floats:
-        """One candidate's standardised errors, scored rows x outputs, at one evaluation."""
-        data, design, layout = self.task.data, self.design, self.layout
-        self._checked(weights[None], mask[None])
-        self.counter.evaluations += 1
-        if isinstance(design.rows, Steps):
-            evaluator = self._evaluator("float64")
-            assert isinstance(evaluator, FreeRunEvaluator)
-            steps = evaluator.steps
-            outputs = trajectory(layout, weights, mask, evaluator.wiring, steps)
-            errors: Floats = (outputs - evaluator.wiring.measured[steps.rows])[steps.scored]
-            return errors
-        slopes = data.scaling.slopes_for(layout, design.regressors)
-        outputs = row_outputs(layout, weights, mask, data.features(design, design.rows), slopes)
-        return outputs - data.targets[design.rows]
 
-    def live(self, mask: Bools) -> Bools:
-        return self.layout.live(mask)
-
-    def error(self, fitness: float, mask: Bools) -> float:
-        return self.task.data.rmse(fitness)
-
-    def sample(self, size: int, rng: np.random.Generator) -> Population:
-        network, shape = self.task.network, (size, self.layout.n_switches)
-        reach = min(network.spread, network.bound)
-        weights = rng.uniform(-reach, reach, (size, self.layout.n_weights))
-        sparse = network.density < 1
-        mask = rng.random(shape) < network.density if sparse else np.ones(shape, dtype=np.bool_)
-        return Population.unscored(weights, mask)
-
-    def solution(self, weights: Floats, mask: Bools) -> Model:
-        return self.task.data.model(self.design, self.layout, weights, mask)
-
-    def _evaluator(self, precision: str) -> Evaluator[Any]:
-        return self.task.data.evaluator(self.design, self.layout, precision)
-
-    def _checked(self, weights: Floats, mask: Bools) -> tuple[Floats, Bools]:
-        """Kernels check no index, so a wrong shape must not reach them."""
-        expected = (len(weights), self.layout.n_weights), (len(weights), self.layout.n_switches)
-        if (weights.shape, mask.shape) != expected:
-            raise ValueError(
-                f"weights and mask must have shapes {expected}, not {weights.shape, mask.shape}"
-            )
-        return np.ascontiguousarray(weights, np.float64), np.ascontiguousarray(mask, np.bool_)
+def _folds(dataset: Dataset) -> tuple[Record, Ints]:
+    """The training rows as one table, and each row's fold, which no run's seed changes."""
+    assert dataset.folds is not None
+    require(
+        dataset.dynamics is None, "folds are for regression. Give a series test records instead."
+    )
+    table = Record(
+        np.concatenate([record.inputs for record in dataset.train]),
+        np.concatenate([record.outputs for record in dataset.train]),
+    )
+    labels = related_rows(table.inputs, dataset.groups)
+    check_range("folds", dataset.folds, 2, int(labels.max()) + 1)
+    return table, assign_folds(labels, dataset.folds, np.random.default_rng(0))

@@ -10,6 +10,7 @@ from typing import Any
 
 from neuroevo.common.errors import NeuroevoError, require, unknown_name
 from neuroevo.common.settings import checked, from_settings, settings_of
+from neuroevo.data.dataset import Dataset
 from neuroevo.search import recipe_files, registry
 from neuroevo.search.budget import Budget
 from neuroevo.search.discovery import discover
@@ -17,7 +18,9 @@ from neuroevo.search.loop import Schedule, Slot
 from neuroevo.search.operators import Operator, TopologyJump
 from neuroevo.search.recipe import Recipe
 from neuroevo.search.registry import NONE, USE
+from neuroevo.search.task import Task
 from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
+from neuroevo.tasks.network_task import NetworkTask
 
 # The slots that are config groups, and the kind of plugin that fills each.
 GROUP_KINDS = {
@@ -40,6 +43,12 @@ class Plan:
     recipe: Recipe
     network: NetworkSettings
     objective: ObjectiveSettings
+
+    def task(self, loaded: Dataset | Task) -> Task:
+        """What a problem loaded, as a task. Data becomes the training of a network on it."""
+        if isinstance(loaded, Task):
+            return loaded
+        return NetworkTask(loaded, self.network, self.objective)
 
     def describe(self) -> dict[str, Any]:
         """Every setting as built, defaults included, as nested plain data."""

@@ -53,8 +53,6 @@ class Narx(TableProblem):
 
     def load(self) -> Dataset:
         """Read the records, and hold out their ends if there is no test data."""
-        # This brings in numba, which listing the problems does not need.
-        from neuroevo.tasks.training_data import TrainingData
 
         require(
             self.inputs is not None or not as_list(self.train),
@@ -77,7 +75,7 @@ class Narx(TableProblem):
         dataset = Dataset(train, test, chosen.input_names, chosen.output_names, dynamics)
         notes = chosen.notes + reader.notes
         if test:
-            warmup = TrainingData(dataset).warmup
+            warmup = dataset.warmup
             refuse_shared_rows(chosen, warmup)
             notes += repeats.check_series(train, test, warmup)
         elif self.holdout:
@@ -96,7 +94,6 @@ class Narx(TableProblem):
     def _hold_out_ends(self, dataset: Dataset) -> Dataset:
         """The end of each record. Its free run starts from the last rows that were trained on."""
         from neuroevo.analysis.scoring import stretches
-        from neuroevo.tasks.training_data import TrainingData
 
         cuts = []
         for record in dataset.train:
@@ -108,7 +105,7 @@ class Narx(TableProblem):
         gaps = f" ({n_gaps:,} with empty cells)" if n_gaps else ""
         too_few = f"Too few rows: of {n_rows:,}{gaps}, none can be held out after"
         require(any(cuts), f"{too_few} training. Give more data.")
-        warmup = TrainingData(replace(dataset, train=train)).warmup
+        warmup = replace(dataset, train=train).warmup
         unscored = warmup + (self.steps_ahead or 1) - 1
         kept, test = [], []
         for record, start, cut in zip(dataset.train, train, cuts, strict=True):

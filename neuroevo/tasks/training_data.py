@@ -11,16 +11,13 @@ import numpy as np
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_CELLS, check_limit
-from neuroevo.data.dataset import Dataset
+from neuroevo.data.dataset import DEFAULT_LAGS, Dataset
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, Wiring, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
 from neuroevo.network.row_evaluator import RowEvaluator
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
-
-# Lags 1 to this, for a signal whose lags neither the user nor the algorithm chooses.
-DEFAULT_LAGS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +52,7 @@ class TrainingData:
         self.dynamics, self.groups = dataset.dynamics, dataset.groups
         self.n_inputs, self.n_outputs = len(self.input_names), len(self.output_names)
         require(self.n_outputs, "There is no output to model. Name at least one.")
-        self.max_lag = self._max_lag(dataset)
+        self.max_lag, self.warmup = dataset.max_lag, dataset.warmup
         longest = max(self.max_lag, self.dynamics.longest_fixed_lag) if self.dynamics else 0
         values = side_by_side([(r.inputs, r.outputs) for r in dataset.train], gap=longest)
         require(not np.isinf(values).any(), "The training data holds an infinite value. Remove it.")
@@ -73,23 +70,6 @@ class TrainingData:
         self.signals = self.scaling.standardise(values)  # rows x signals; NaN is a gap
         # What the network has to supply, rows x outputs.
         self.targets = self.signals[:, self.n_inputs :] - self.fixed
-
-    def _max_lag(self, dataset: Dataset) -> int:
-        """The bound on open lags. A model must be able to start from the warm-up."""
-        if self.dynamics is None:
-            return 0
-        by_length = max(DEFAULT_LAGS, max(map(len, dataset.train)) // 10)
-        asked = self.dynamics.max_lag or min(self.dynamics.default_max_lag, by_length)
-        return min(asked, self.dynamics.warmup or asked)
-
-    @property
-    def warmup(self) -> int:
-        """The rows that start a free run. They are the same whatever lags a search chooses."""
-        if self.dynamics is None:
-            return 0
-        all_lags = self.dynamics.input_lags + self.dynamics.output_lags
-        open_lag = self.max_lag if None in all_lags else 0
-        return self.dynamics.warmup or max(open_lag, self.dynamics.longest_fixed_lag)
 
     def default_regressors(self) -> tuple[Regressor, ...]:
         """The inputs of a table, or the user's lags with the first few where they gave none."""
@@ -202,3 +182,16 @@ def free_run_steps(rows: Ints, horizon: int) -> Steps:
     after_gap = np.append(True, np.diff(rows) != 1)
     into_stretch = position - np.maximum.accumulate(np.where(after_gap, position, 0))
     return Steps(rows, into_stretch % horizon == 0, np.ones(len(rows), dtype=np.bool_))
+
+
+def linear_baseline(data: TrainingData, model: Model) -> Model:
+    """The least-squares linear model on the default regressors and the model's own."""
+    regressors = tuple(sorted({*data.default_regressors(), *model.regressors}))
+    design = Design(regressors, rows := data.complete_rows(regressors))
+    coefficients = data.linear_fit(design, rows)[0]
+    layout = Layout(len(regressors), data.n_outputs, ("linear",) * data.n_outputs)
+    weights = np.zeros(layout.n_weights)
+    parts = layout.split(weights)
+    parts.inputs[...], parts.bias[...] = coefficients[:-1].T, coefficients[-1]
+    parts.gains[...] = np.eye(data.n_outputs)
+    return data.model(design, layout, weights, np.ones(layout.n_switches, dtype=np.bool_))

@@ -15,9 +15,8 @@ from typing import Any
 
 import neuroevo
 from neuroevo.common.settings import settings_of
-from neuroevo.data.dataset import Dataset
 from neuroevo.search import registry
-from neuroevo.tasks.function import FunctionTask
+from neuroevo.search.task import Task
 from neuroevo.tasks.plan import Plan
 from neuroevo.tasks.problem import Problem
 
@@ -29,24 +28,21 @@ def path_settings(plugin: type[Any]) -> set[str]:
     return {field.name for field in dataclasses.fields(plugin) if field.metadata.get("path")}
 
 
-def identity_tags(problem: Problem, loaded: Dataset | FunctionTask, plan: Plan) -> dict[str, str]:
+def identity_tags(problem: Problem, task: Task, plan: Plan) -> dict[str, str]:
     """With the seed, these tags decide whether an earlier run can stand for a new one."""
     settings = settings_of(problem)
     about: list[Any] = [
         problem.plugin_name,
         {k: settings[k] for k in settings.keys() - path_settings(type(problem))},
     ]
-    if isinstance(loaded, Dataset):
-        about += [loaded.input_names, loaded.output_names, repr(loaded.dynamics), loaded.folds]
-    else:  # the function may call code that its fingerprint does not cover
-        about.append(_code_hash([type(problem), loaded.function]))
+    about += task.signature(lambda *definitions: _code_hash([type(problem), *definitions]))
     plugins = [plan.recipe.strategy, *(slot.operator for slot in plan.recipe.slots)]
     return {
         "algorithm": plan.recipe.label,
         "problem": problem.label(),
         "settings_hash": _hash(plan.describe()),
         "problem_hash": _hash(about),
-        "data_hash": loaded.fingerprint(),
+        "data_hash": task.fingerprint(),
         "code_hash": _code_hash(type(plugin) for plugin in plugins),
     }
 

@@ -7,19 +7,17 @@ import io
 import json
 import math
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neuroevo.analysis.intervals import FILE_NAME as HELD_OUT_ERRORS
-from neuroevo.analysis.intervals import save_held_out_errors
 from neuroevo.common.files import write_atomically
-from neuroevo.data.dataset import Dataset
 from neuroevo.fit import Fit
 from neuroevo.search.run import CurvePoint
-from neuroevo.tasks.function import FunctionTask
+from neuroevo.search.task import Task
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
 _ALWAYS = (RESULT, "curve.csv", CONFIG)
@@ -41,31 +39,30 @@ def plain(value: Any) -> Any:
 def save_fit(
     folder: Path,
     fit: Fit,
-    problem: Dataset | FunctionTask,
+    task: Task,
     result: Mapping[str, Any],
     config: Mapping[str, Any],
 ) -> list[Path]:
     """Write a fit's files, and return those of them that lie directly in the folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    names = list(_ALWAYS)
-    if isinstance(problem, Dataset):
-        fit.outcome.solution.save(folder / MODEL)
-    _remove_earlier_run(folder, keep_model=isinstance(problem, Dataset))
-    if isinstance(problem, Dataset):
-        save_held_out_errors(folder, fit.outcome.solution, problem)
-        names += [MODEL, *([HELD_OUT_ERRORS] if problem.test else []), *_save_sizes(folder, fit)]
+    own = task.files(fit.outcome)
+    if MODEL in own:  # an earlier model is replaced in one step, never removed first
+        write_atomically(folder / MODEL, own[MODEL])
+    _remove_earlier_run(folder, keep_model=MODEL in own)
+    for name in own.keys() - {MODEL}:
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_atomically(folder / name, own[name])
+    names = dict.fromkeys([*_ALWAYS, *(Path(name).parts[0] for name in own)])
     _write_json(folder / CONFIG, config)
     _write_csv(folder / "curve.csv", CurvePoint._fields, fit.curve)
     _write_json(folder / RESULT, result)  # last, so that it vouches for the others
     return [folder / name for name in names]
 
 
-def add_figures_and_package(folder: Path, dataset: Dataset | None) -> list[Path]:
+def add_figures_and_package(folder: Path, draw: Callable[[Path], list[Path]]) -> list[Path]:
     """Add what is too slow to make for every run of a sweep. Returns the folders made."""
-    from neuroevo.analysis.figures import draw_figures
-
-    made = sorted({figure.parent for figure in draw_figures(folder, dataset)})
-    if dataset is not None:
+    made = sorted({figure.parent for figure in draw(folder)})
+    if (folder / MODEL).exists():
         from neuroevo.tracking.model_package import write_model_package
 
         made.append(write_model_package(folder))
@@ -92,19 +89,6 @@ def _remove_earlier_run(folder: Path, keep_model: bool) -> None:
         if FIGURE_MARK.encode() in figure.read_bytes():
             figure.unlink()
     shutil.rmtree(folder / "mlflow_model", ignore_errors=True)
-
-
-def _save_sizes(folder: Path, fit: Fit) -> list[str]:
-    if not fit.outcome.by_size:
-        return []
-    (folder / "sizes").mkdir(exist_ok=True)
-    rows = []
-    for model, rmse in fit.outcome.by_size:
-        file = f"sizes/{model.n_parameters}.json"
-        model.save(folder / file)
-        rows.append((model.n_parameters, model.n_nodes, rmse, fit.outcome.judged_on, file))
-    _write_csv(folder / "sizes.csv", ("n_parameters", "n_nodes", "rmse", "judged_on", "file"), rows)
-    return ["sizes.csv", "sizes"]
 
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:

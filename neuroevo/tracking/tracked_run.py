@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.common.settings import settings_of
-from neuroevo.data.dataset import Dataset
 from neuroevo.fit import Fit, Interrupted, fit
-from neuroevo.network import model_file
 from neuroevo.search.registry import USE
 from neuroevo.search.run import Listener, Run
-from neuroevo.tasks.function import FunctionTask
+from neuroevo.search.task import Task
 from neuroevo.tasks.plan import Plan
 from neuroevo.tasks.problem import Problem
 from neuroevo.tracking import recovery
@@ -40,18 +38,18 @@ class Setup:
     """What the runs of one job share: all but the seed."""
 
     plan: Plan
-    problem: Dataset | FunctionTask
+    task: Task
     config: dict[str, Any]  # what config.json holds
     tags: dict[str, str]
 
     @classmethod
     def load(cls, problem: Problem, plan: Plan, plugins: Sequence[str]) -> Setup:
         """Read the problem."""
-        loaded = problem.load()
+        task = plan.task(problem.load())
         settings = {USE: problem.plugin_name, **settings_of(problem)}
-        tags = identity_tags(problem, loaded, plan)
+        tags = identity_tags(problem, task, plan)
         sources = {"problem": settings, "data_hash": tags["data_hash"], "plugins": list(plugins)}
-        return cls(plan, loaded, plan.describe() | sources, tags)
+        return cls(plan, task, plan.describe() | sources, tags)
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,8 @@ def run_tracked(
     """Run one seed, or continue a `stopped` run of it. Errors after the start are returned."""
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = _take_over_checkpoint(stopped, folder) if stopped else None
-    tags = setup.tags | {"seed": str(seed), "folder": str(folder)}
+    judging = {"judged_by": setup.task.judged_by, "precision": repr(setup.task.precision)}
+    tags = setup.tags | judging | {"seed": str(seed), "folder": str(folder)}
     log = tracker.begin(tags, setup.config | {"seed": seed}, stopped) if tracker else None
     ending = Ending(seed, folder, log.run_id if log else None)
     checkpointer = Checkpointer(checkpoint_file(folder, log.run_id)) if log else None
@@ -116,7 +115,7 @@ def run_tracked(
     finished = None
     try:
         with stop.breakable():
-            finished = fit(setup.problem, setup.plan, seed, listeners, checkpoint)
+            finished = fit(setup.task, setup.plan, seed, listeners, checkpoint)
     except KeyboardInterrupt as interruption:
         ending.interrupted = True
         finished = interruption.fit if isinstance(interruption, Interrupted) else None
@@ -148,7 +147,7 @@ def _take_over_checkpoint(stopped: mlflow.entities.Run, folder: Path) -> Run | N
 def _save(ending: Ending, finished: Fit, setup: Setup) -> list[Path]:
     """Write the files to the run's folder, or else to a temporary one, or else to the terminal."""
     assert ending.result is not None
-    contents = (finished, setup.problem, ending.result, setup.config)
+    contents = (finished, setup.task, ending.result, setup.config)
     try:
         files = save_fit(ending.folder, *contents)
         if ending.run_id:
@@ -162,10 +161,9 @@ def _save(ending: Ending, finished: Fit, setup: Setup) -> list[Path]:
         ending.errors.append(NeuroevoError(f"{cause} The run's files are in {rescue} instead."))
         return files
     except OSError:
-        if isinstance(setup.problem, Dataset):
-            print(model_file.encode(vars(finished.outcome.solution), None).decode(), flush=True)
-        else:
-            print(json.dumps(plain(ending.result)), flush=True)
+        own = setup.task.files(finished.outcome)
+        most_valued = next(iter(own.values()), json.dumps(plain(ending.result)).encode())
+        print(json.dumps(json.loads(most_valued)), flush=True)  # on one line
         ending.errors.append(NeuroevoError(f"{cause} The fit is printed as JSON instead."))
         return []
 

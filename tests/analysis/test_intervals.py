@@ -5,7 +5,12 @@ import pytest
 
 from neuroevo import Dataset, Dynamics, NeuroevoError, Record
 from neuroevo.analysis import intervals
-from neuroevo.analysis.intervals import HeldOutErrors, load_held_out_errors, save_held_out_errors
+from neuroevo.analysis.intervals import (
+    FILE_NAME,
+    HeldOutErrors,
+    encode_held_out_errors,
+    load_held_out_errors,
+)
 from tests.models import plain_run, random_model, random_record
 
 
@@ -36,7 +41,7 @@ def test_a_run_keeps_each_horizon_for_its_own_model(tmp_path):
     inputs, outputs = random_record(model, rows=14)
     dynamics = Dynamics((None, None), (None,), warmup=5, steps_ahead=3)
     dataset = Dataset((), (Record(inputs, outputs),), ("u", "v"), ("y",), dynamics)
-    save_held_out_errors(tmp_path, model, dataset)
+    (tmp_path / FILE_NAME).write_bytes(encode_held_out_errors(model, dataset))
     counts = [load_held_out_errors(tmp_path, model, steps).count for steps in (1, 3, None)]
     assert counts == [13, 11, 9]
     largest = np.abs(plain_run(model, inputs, outputs[:5]) - outputs).max()
@@ -55,6 +60,6 @@ def test_a_diverged_run_gives_no_interval(tmp_path):
     model.weights[:] = 1e10
     record = Record(*random_record(model))
     dataset = Dataset((), (record,), (), ("y",), Dynamics((), (None,)))
-    save_held_out_errors(tmp_path, model, dataset)
+    (tmp_path / FILE_NAME).write_bytes(encode_held_out_errors(model, dataset))
     with pytest.raises(NeuroevoError, match="diverged"):
         load_held_out_errors(tmp_path, model, None).half_widths(0.9)

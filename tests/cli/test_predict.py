@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from neuroevo import Dataset, Record
-from neuroevo.analysis.intervals import save_held_out_errors
+from neuroevo.analysis.intervals import FILE_NAME, encode_held_out_errors
 from neuroevo.cli import main
 from neuroevo.network.terms import Scaling
 from neuroevo.tracking.store import experiment_id, open_client
@@ -121,7 +121,8 @@ def test_an_interval_covers_new_rows_as_often_as_it_claims(source):
     held, new = frame[:2000], frame[2000:].reset_index(drop=True)
     if source == "run":
         record = Record(*np.hsplit(held.to_numpy(), [2]))
-        save_held_out_errors(Path(), STATIC, Dataset((), (record,), ("u", "v"), ("y", "w")))
+        dataset = Dataset((), (record,), ("u", "v"), ("y", "w"))
+        Path(FILE_NAME).write_bytes(encode_held_out_errors(STATIC, dataset))
     held.to_csv("held.csv", index=False)
     out = predicted(new, "--interval", "0.8", *["--calibrate", "held.csv"] * (source == "file"))
     for name in ("y", "w"):

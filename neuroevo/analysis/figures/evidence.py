@@ -12,7 +12,6 @@ from neuroevo.common.arrays import Floats, Ints
 from neuroevo.common.errors import require
 from neuroevo.data.dataset import Dataset
 from neuroevo.network.model import Model
-from neuroevo.tasks.training_data import TrainingData
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ def gather(model: Model, dataset: Dataset) -> Evidence:
         "The data has other columns than the model. Restore the data, or fit again.",
     )
     records = dataset.test or dataset.train
-    warmup = TrainingData(dataset).warmup if dataset.test and model.dynamic else model.max_lag
+    warmup = dataset.warmup if dataset.test and model.dynamic else model.max_lag
     parts = scoring.compare(model, records, warmup)
     starts = np.cumsum([0, *map(len, records)])
 

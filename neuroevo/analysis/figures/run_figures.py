@@ -30,7 +30,7 @@ def draw_figures(folder: Path, dataset: Dataset | None) -> list[Path]:
 
 def _sheets(folder: Path, dataset: Dataset | None) -> Iterator[Sheet]:
     result = json.loads((folder / "result.json").read_bytes())
-    of_function = "best_value" in result
+    of_function = not (folder / "model.json").exists()
     yield convergence(read_curve(folder / "curve.csv"), of_function)
     if of_function:
         return

@@ -142,7 +142,7 @@ class Growing(Strategy):
         self.objective.layout.switches(new.mask).units[...] = False
         new.weights[:, : old.weights.shape[1]] = old.weights
         new.mask[:, : old.mask.shape[1]] = old.mask
-        return Population(new.weights, new.mask, old.fitness)
+        return Population(new.weights, new.mask, old.fitness).with_traits(**old.traits)
 
 
 def _with_best(population: Population, row: Population) -> Population:

@@ -220,6 +220,9 @@ class Greedy(Selection):
 
     def select(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)
+        if offspring.traits or parents.traits:
+            won = np.flatnonzero(offspring.fitness <= parents.fitness)
+            return parents.with_rows(won, offspring.take(won))
         weights, mask = parents.weights.copy(), parents.mask
         _put_winners(offspring.fitness, parents.fitness, offspring.weights, weights)
         if offspring.mask is not mask:
