@@ -15,7 +15,7 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     add("--separator", metavar="MARK", help="a character, or comma, semicolon, tab, pipe, space")
     add("--decimal", metavar="MARK", help="point or comma")
     add("--thousands", metavar="MARK", help="comma, point, space or apostrophe")
-    add("--encoding", help="of a text file, such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", help="of a text file, if it is not UTF-8, UTF-16 or Windows-1252")
     add("--skip-rows", type=int, metavar="N", help="the number of lines above the table")
     add("--header", type=str.lower, choices=_BOOLEANS, help="whether the first row holds names")
     add("--sheet", help="of a workbook: its name, or its number from 0")

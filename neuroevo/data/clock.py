@@ -14,7 +14,7 @@ from neuroevo.common.arrays import Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import check_table_size
 from neuroevo.data.dataset import Record
-from neuroevo.data.files.cells import is_date_like
+from neuroevo.data.files.cells import kind_of
 from neuroevo.data.files.options import how_to_set
 from neuroevo.data.files.table import Table
 
@@ -95,7 +95,7 @@ def read_clock(table: Table, position: int) -> Clock:
 def _times(table: Table, position: int) -> Floats:
     """Numbers as they are, and dates or times of day in seconds."""
     column = table.column(position)
-    if column.dtype.kind in "fiu" or not is_date_like(str(column.iloc[0])):
+    if column.dtype.kind in "fiu" or kind_of(str(column.iloc[0])) != "date":
         return table.numbers_at([position])[:, 0]
     readings = [(each - each.iloc[0]).dt.total_seconds().to_numpy() for each in _dates(column)]
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
-from neuroevo.data.files.cells import is_empty, is_number_like, plain_name
+from neuroevo.data.files.cells import kind_of, plain_name
+from neuroevo.data.files.options import as_list
 from neuroevo.data.files.table import Table
 
 _SAMPLE = 1000
-# Names that never stand for a quantity, and names that do unless the values count along.
-_BOOKKEEPING = re.compile(r"unnamed: \d+|__index_level_\d+__|time ?_?stamp|date ?_?(time)?")
-_COUNTER = re.compile(r"(^|[\W_])(id|idx|index|row|no|nr|number|sample|obs|record)($|[\W_])|^#$")
-_CLOCK = re.compile(r"time|date|clock|epoch|elapsed|^(t|ts|sec|secs|seconds|ms)($|[\W_])")
+# Values alone cannot tell an uneven clock or an id from a quantity that the rows are sorted by.
+_ID = re.compile(r"\bid\b")
+_NAMELESS = re.compile(r"unnamed: \d+|index level \d+|#|")  # what programs call an index
 
 
 def choose_inputs(table: Table, taken: Collection[int]) -> tuple[list[int], list[str]]:
@@ -39,42 +39,42 @@ def _objection(table: Table, position: int) -> str | None:
     column = table.column(position).dropna()
     if column.dtype.kind not in "fiub":
         sample = [str(cell).strip() for cell in column.iloc[:: len(column) // _SAMPLE + 1]]
-        sample = [cell for cell in sample if not is_empty(cell, table.options)]
+        kinds = ["number" if cell in ("True", "False") else kind_of(cell) for cell in sample]
         # Mostly numbers makes a numeric column, whose odd cells are then reported.
-        if 2 * sum(is_number_like(c) or c in ("True", "False") for c in sample) < len(sample):
+        missing = sum(map(sample.count, map(str, as_list(table.options.missing))))
+        if kinds.count("number") < kinds.count("text") + kinds.count("date") - missing:
             return "text or dates"
-    if 2 * len(column) < len(table):
-        return "mostly empty"
-    values = table.numbers_at([position])[:, 0]
+    values = table.numbers_at([position])[:, 0] if 2 * len(column) >= len(table) else np.empty(0)
     values = values[~np.isnan(values)]
     if 2 * len(values) < len(table):
         return "mostly empty"
-    # A column with no name among named ones is the index that a program wrote.
-    name = "index" if table.header and table.name(position) == str(position) else None
-    if _counts_rows(plain_name(name or table.name(position)), values):
-        return "a clock or row number"
-    return None
+    name = "".join(table.header[position : position + 1]) if table.header else str(position)
+    return "a clock or row number" if _counts_rows(name, values) else None
 
 
 def _counts_rows(name: str, values: Floats) -> bool:
     """Whether a column says when or in what order the rows were taken."""
-    if _BOOKKEEPING.fullmatch(name):
-        return True
     if len(values) < 4:
         return False
-    is_named = _CLOCK.search(name) or _COUNTER.search(name)
     steps = np.diff(values if values[-1] >= values[0] else values[::-1])
-    if (values == values.round()).all():
+    is_named = bool(_NAMELESS.fullmatch(plain_name(name)) or _ID.search(plain_name(name)))
+    if (values == values.round()).all() and len(np.unique(values)) == len(values):
         is_full_count = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
-        if (is_full_count or _COUNTER.search(name)) and len(np.unique(values)) == len(values):
+        if is_named or is_full_count:
             return True
-    if is_named:
+    if is_named or names_time(name):
         rises = (steps >= 0).all() and np.count_nonzero(steps) > len(values) / 20 + 2
         # The rows may have been shuffled since they were logged.
-        return bool(rises or _are_even(steps) or _are_even(np.diff(np.sort(values))))
+        is_even = _are_even(steps) or _are_even(np.diff(np.sort(values)))
+        return bool(rises or is_even or values.min() > 1e9)
     # Without a telling name: even steps from zero or later, or seconds since 1970.
     first = values.min()
     return bool((steps > 0).all() and ((first >= 0 and _are_even(steps)) or first > 1e9))
+
+
+def names_time(name: str) -> bool:
+    """Whether a column is called time, or by its symbol."""
+    return bool(re.search(r"(?i:time)|^t($|[\W_])", name.strip()))
 
 
 def _are_even(steps: Floats) -> bool:

@@ -49,7 +49,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class Parts:
     """The parts of the files that a problem uses."""
 
     train: list[Part]
@@ -75,18 +75,19 @@ class DataSettings(FileOptions):
     test_rows: Any = None
     group: Any = None  # a column whose equal values mark rows that belong together
 
-    def select(self) -> Selection:
+    def select(self) -> Parts:
         """Read the files. Inputs that are not named are the other numeric columns."""
         require(as_list(self.train), "There is no data. Name a file with problem.train=FILE.")
         outputs = as_list(self.outputs)
         require(outputs, "There is nothing to predict. Name a column with problem.outputs=[NAME].")
         wanted = as_list(self.inputs) + outputs
+        also = as_list(self.test_inputs) + as_list(self.test_outputs)
         tables: dict[Path, Table] = {}
 
         def read(path: object) -> Table:
             key = Path(str(path)).expanduser().resolve()
             if key not in tables:
-                tables[key] = read_table(str(path), wanted, self)
+                tables[key] = read_table(str(path), wanted, self, also)
                 check_limit("rows", sum(map(len, tables.values())), MAX_ROWS, "Use fewer files.")
             return tables[key]
 
@@ -99,20 +100,14 @@ class DataSettings(FileOptions):
             for rows in self._training_rows(table)
         ]
         require(train, "test_rows leaves no rows for training. Narrow it.")
-        first = train[0]
         is_alongside = not as_list(self.test) and self.test_rows is None
         if inputs and is_alongside and self.test_outputs is not None and self.test_inputs is None:
             notes.append(
                 "The test uses the training inputs. If it has its own, name them with "
                 "problem.test_inputs or --test-input."
             )
-        return Selection(
-            train,
-            test,
-            _names(first.table, inputs),
-            _names(first.table, outputs),
-            [note for table in tables.values() for note in table.notes] + notes,
-        )
+        notes = [note for table in tables.values() for note in table.notes] + notes
+        return Parts(train, test, _names(sources[0], inputs), _names(sources[0], outputs), notes)
 
     def _inputs(self, table: Table) -> tuple[list[Any], list[str]]:
         if self.inputs is not None:
@@ -138,10 +133,8 @@ class DataSettings(FileOptions):
         self, inputs: list[Any], outputs: list[Any], read: Callable[[object], Table]
     ) -> list[Part]:
         columns = []
-        for kind, given, usual in (
-            ("inputs", self.test_inputs, inputs),
-            ("outputs", self.test_outputs, outputs),
-        ):
+        for kind, usual in (("inputs", inputs), ("outputs", outputs)):
+            given = getattr(self, f"test_{kind}")
             columns.append(usual if given is None else as_list(given))
             require(
                 len(columns[-1]) == len(usual),
@@ -153,11 +146,11 @@ class DataSettings(FileOptions):
         return [_part(t, _row_range(self.test_rows, "test_rows", t), *columns) for t in tables]
 
 
-def refuse_shared_rows(selection: Selection, unscored: int) -> None:
+def refuse_shared_rows(parts: Parts, unscored: int) -> None:
     """Refuse a test that scores cells of the training data. Its first rows may be `unscored`."""
-    for test in selection.test:
+    for test in parts.test:
         scored = test.table.frame.index[unscored:]
-        for train in selection.train:
+        for train in parts.train:
             if train.table.source == test.table.source and set(train.outputs) & set(test.outputs):
                 shared = scored.intersection(train.table.frame.index)
                 require(

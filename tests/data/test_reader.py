@@ -1,10 +1,13 @@
+import struct
 import tracemalloc
 
+import matio
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -72,6 +75,20 @@ NAMED = {
     "index": each_line("1,{}", ",u,y"),
     "totals": each_line("a,{}", "name,u,y") + "Total,4.25,1506.25\n",
     "closing remark": CLEAN + "\nEnd of file\n",
+    "totals under any labels": each_line("7,{}", "k,u,y") + "Summe,4.25,1506.25\n\nStd dev,4,650\n",
+    "totals among names": each_line("a,{}", "name,u,y") + "Moyenne,1.06,376.56\nN,4,4\n",
+    "totals with no label": CLEAN + "4.25,1506.25\n",
+    "totals between blanks": "k u y\n1 " + "1 ".join(BLANKS.splitlines(True)) + "Std dev 4 650\n",
+    "a long closing remark": CLEAN + "Stopped, by hand, at noon\n",
+    "comments between rows": CLEAN.replace("\n2,", '\n# pump on, 5" pipe, 1,2\n//off\n2,'),
+    "cells that look like comments": each_line('#1,"a\n# b",{}', "id,note,u,y"),
+    "R's row names": '"u","y"\n' + "".join(f'"r{n}",{x}\n' for n, x in enumerate(BODY.split())),
+    "R's row numbers": "u y\n"
+    + "".join(f"{n} {x}" for n, x in enumerate(BLANKS.splitlines(True), 1)),
+    "thousands commas": CLEAN.replace("1500.5", '"1,500.5"'),
+    "thousands points": EUROPEAN.replace("1500", "1.500"),
+    "thousands spaces": EUROPEAN.replace("1500", "1\u00a0500"),
+    "accountants' negatives": CLEAN.replace("-1.25", "(1.25)").replace("-4.75", "4.75-"),
     "minus sign": CLEAN.replace("-1", "\u22121"),
     "Fortran exponent": CLEAN.replace("3e-5", "3.0D-05"),
 }
@@ -96,6 +113,29 @@ def test_columns_with_no_header_go_by_number(form, saved):
     path = saved(UNNAMED[form])
     assert numbers(path, [0, 1]).tolist() == VALUES
     assert read_table(path, [0, 1]).header == ()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["y (°C)", "µ", "Größe", "€/m²"])
+def test_names_survive_the_usual_encodings(encoding, name, saved):
+    assert numbers(saved(f"u,{name}\n{BODY}".encode(encoding)), ["u", name]).tolist() == VALUES
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst", "zip", "tar.gz"])
+def test_a_compressed_file_is_unpacked(suffix, tmp_path):
+    pd.DataFrame(VALUES, columns=["u", "y"]).to_csv(tmp_path / f"a.csv.{suffix}", index=False)
+    assert numbers(tmp_path / f"a.csv.{suffix}").tolist() == VALUES
+
+
+@pytest.mark.parametrize("units", ["", "\nsecond,Volt,Volt,Volt", "\nsecond,Volt,Ampere,Watt"])
+def test_channels_that_are_named_by_numbers_go_by_those_names(units, saved):
+    path = saved(each_line("1e-4,{},9.5", "x-axis,2,3,4" + units))
+    assert numbers(path, ["2", "3"]).tolist() == VALUES
+
+
+def test_a_last_row_with_a_name_of_its_own_is_data(saved):
+    text = "name,u,y\n" + "".join(f"pump {n},{row}\n" for n, row in enumerate(BODY.split()))
+    assert numbers(saved(text)).tolist() == VALUES
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -138,14 +178,11 @@ def test_an_empty_cell_keeps_its_place(text, columns, expected, saved):
     [
         ("u\ty\n1,234\t2\n3,456\t4\n", "problem.decimal=comma", {"decimal": "comma"}, [1.234, 2]),
         ("u\ty\n1,234\t2\n3,456\t4\n", "thousands=comma", {"thousands": "comma"}, [1234, 2]),
-        ("u;y\n1.234,5;2\n3,5;4\n", "thousands=point", {"thousands": "point"}, [1234.5, 2]),
         ("u,y\n1,-\n3,4\n", "problem.missing=", {"missing": "-"}, [1, NAN]),
         ("u,y\n1,inf\n3,4\n", "problem.missing=inf", {"missing": "inf"}, [1, NAN]),
-        ("u,y\n°C,V\n1,2\n".encode("cp1252"), "encoding=cp1252", {"encoding": "cp1252"}, [1, 2]),
-        ("u\ty\n1\t2\n".encode("utf-16"), "utf-16", {"encoding": "utf-16"}, [1, 2]),
+        ("1,0\n0.5,2\n3,4.5\n", "header=true", {"header": False}, [1, 0]),
         ("0,1\n0.5,2\n3,4.5\n", "problem.header=true", {"header": True}, [0.5, 2]),
         ("0,1\n0.5,2\n3,4.5\n", "problem.header=true", {"header": False}, [0, 1]),
-        ("Rate,100\n" + BODY, "problem.skip_rows=1", {"skip_rows": 1}, VALUES[0]),
         ("words\n" * 500 + CLEAN, "problem.skip_rows=", {"skip_rows": 500}, VALUES[0]),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -167,6 +204,7 @@ def test_a_number_may_stand_for_no_value(saved):
         ("Title\n\nu,y\nm,V\n1,2\n\n3,about 4\n5,6\n", "row 7, column 'y' holds 'about 4'"),
         ("u,y\n#DIV/0!,1.5\n" + BODY, "row 2, column 'u' holds '#DIV/0!'"),
         (CLEAN + BODY * 200 + "1,x\n", "row 806, column 'y' holds 'x'"),
+        ("u,y\n1,2\n# a\n3,x\n5,6\n", "row 4, column 'y' holds 'x'"),
         (CLEAN + CLEAN, "row 6, column 'u' holds 'u'"),
         ("u,y\n0,5,1,5\n2,5,3,5\n", "Row 2 has 4 cells for 2 columns"),
         (CLEAN + BODY * 200 + "1,2,3\n", "Row 806 has 3 cells for 2 columns"),
@@ -215,6 +253,34 @@ def test_a_workbook_gives_the_sheet_that_has_the_columns(tmp_path):
         numbers(path, sheet="Second")
 
 
+def test_older_and_open_workbooks_and_text_under_their_suffix_are_read(tmp_path, saved):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for row, cells in enumerate([["u", "y"], *VALUES[:2], [], *VALUES[2:], ["Gesamt", 1506.25]]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(tmp_path / "a.xls")
+    pd.DataFrame(VALUES, columns=["u", "y"]).to_excel(tmp_path / "a.ods")
+    for path in (tmp_path / "a.xls", tmp_path / "a.ods", saved(CLEAN, "text.xls")):
+        assert numbers(path).tolist() == VALUES
+
+
+def test_a_sheet_keeps_rows_of_missing_values_and_reports_a_failed_formula(tmp_path):
+    pd.DataFrame({"u": [1, NAN, NAN, 3], "y": [4, NAN, NAN, 6]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    np.testing.assert_array_equal(numbers(tmp_path / "a.xlsx"), [[1, 4], *[[NAN] * 2] * 2, [3, 6]])
+    workbook(tmp_path / "a.xlsx", Data=[["u", "y"], [1, 2], [], [3, "#DIV/0!"], [5, 6]])
+    with pytest.raises(NeuroevoError, match="row 4, column 'y' holds '#DIV/0!'"):
+        numbers(tmp_path / "a.xlsx")
+
+
+def test_parquet_keeps_an_even_clock_that_is_its_index(tmp_path):
+    frame = pd.DataFrame({"y": [0.5, 1.5]}, index=pd.RangeIndex(10, 50, 20, name="ms"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert numbers(tmp_path / "a.parquet", ["ms", "y"]).tolist() == [[10, 0.5], [30, 1.5]]
+
+
 def test_parquet_keeps_nulls_and_its_index(tmp_path):
     frame = pd.DataFrame({"u": [0.5, 1.5], "y": pd.array([None, 3], "Int64"), "note": "a"})
     frame.set_index("u").to_parquet(tmp_path / "a.parquet")
@@ -230,18 +296,42 @@ def test_matlab_vectors_matrices_and_structs_are_columns(tmp_path):
         assert numbers(tmp_path / "a.mat", columns).tolist() == VALUES
 
 
+@pytest.mark.parametrize("version", ["v7", "v7.3"])
+def test_a_workspace_gives_simulink_signals_and_tables_whatever_else_it_holds(version, tmp_path):
+    u, y = np.array(VALUES).T[:, :, None]
+    signals = np.array([[(u, "valve"), (y, "level")]], [("values", object), ("label", object)])
+    variables = {
+        "out": {"time": np.arange(4.0)[:, None], "signals": signals},
+        "T": pd.DataFrame({"a": u[:, 0], "b": y[:, 0]}),
+        "image": np.zeros((2001, 2001), np.uint8),
+        "longer": np.zeros(100_000, np.uint8),
+        "cube": np.zeros((2, 2, 2)),
+    }
+    path = tmp_path / "a.mat"
+    matio.save_to_mat(path, variables, version=version)
+    by_place = [f"out.signals[{n}].values" for n in (0, 1)]
+    for columns in (by_place, ["valve", "level"], ["T.a", "T.b"]):
+        assert numbers(path, columns).tolist() == VALUES
+
+
+def test_an_object_of_unknown_class_does_not_stop_a_matlab_file(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    scipy.io.savemat(tmp_path / "a.mat", dict(zip("uy", np.transpose(VALUES), strict=True)))
+    names = b"".join(element(1, name) for name in (b"port", b"java", b"java.io.File"))
+    opaque = element(6, struct.pack("<II", 17, 0)) + names + element(14, b"")
+    with (tmp_path / "a.mat").open("ab") as file:
+        file.write(element(14, opaque))
+    assert numbers(tmp_path / "a.mat").tolist() == VALUES
+
+
 @pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("a.xlsx", "not a readable Excel"),
-        ("a.parquet", "not a readable Parquet"),
-        ("a.mat", "not a readable MATLAB"),
-        ("a.xls", "Save it as CSV"),
-    ],
+    ("name", "start"), [("a.xlsx", "PK\3\4"), ("a.parquet", "PAR1"), ("a.mat", ""), ("a.gz", "")]
 )
-def test_a_damaged_or_unread_format_is_explained(name, message, saved):
-    with pytest.raises(NeuroevoError, match=message):
-        numbers(saved(CLEAN, name))
+def test_a_damaged_file_is_explained(name, start, saved):
+    with pytest.raises(NeuroevoError, match=r"cannot be read .* Save it again"):
+        numbers(saved(start + CLEAN, name))
 
 
 @pytest.mark.parametrize(

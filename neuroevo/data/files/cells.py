@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
 
-from neuroevo.data.files.options import MARKS, FileOptions, as_list, how_to_set
+from neuroevo.data.files.options import how_to_set
 
 # What programs write for "no value". Anything else in a column of numbers is reported.
 EMPTY = ("", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null")
 
 _EXPONENT = r"(?:[eEdD][+-]?\d+)?"
-_PLAIN = re.compile(rf"[+-]?(?:\d+\.?\d*|\.\d+){_EXPONENT}")
 _GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
 _ANY_GROUPED = _GROUPED % r"[,.'\s]"
 _MAYBE_WHOLE = re.compile("[+-]?" + _GROUPED % "[.,]")
@@ -23,12 +21,11 @@ _NUMBER_LIKE = re.compile(
     r"(?:\s?[-)%€])?",
     re.IGNORECASE,
 )
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(?:\1\d{3})*(?!\d)")
+_NEGATIVE = re.compile(r"^\((\d.*)\)$|^(\d.*)-$")  # as accountants write it
+_TYPOGRAPHIC = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(33, 127)}  # full width
+_POINT_NOTATION, _COMMA_NOTATION = str.maketrans("dD", "ee"), str.maketrans("dD,.", "ee.,")
 _DATE_LIKE = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d:\d\d|\d[ -]\w{3,9}[ -]\d\d")
-
-
-def is_empty(cell: str, options: FileOptions) -> bool:
-    """Whether a stripped cell holds no value."""
-    return cell in EMPTY or cell in map(str, as_list(options.missing))
 
 
 def is_number_like(cell: str) -> bool:
@@ -36,14 +33,16 @@ def is_number_like(cell: str) -> bool:
     return bool(_NUMBER_LIKE.fullmatch(cell))
 
 
-def is_date_like(cell: str) -> bool:
-    """Whether a cell holds a date or a time of day."""
-    return bool(_DATE_LIKE.search(cell))
+def kind_of(cell: str) -> str:
+    """What a stripped cell holds: "empty", "number", "date" (or time of day) or "text"."""
+    if cell in EMPTY:
+        return "empty"
+    return "number" if is_number_like(cell) else "date" if _DATE_LIKE.search(cell) else "text"
 
 
 def plain_name(name: object) -> str:
     """A column's name without the differences that people do not see or mean."""
-    plain = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
     return re.sub(r"^#(?=\w)", "", plain)  # a header is often marked as a comment
 
 
@@ -52,50 +51,32 @@ def find_decimal(cells: Iterable[str], commas_are_decimal: bool) -> str | None:
 
     A cell such as 1,234 proves nothing, unless `commas_are_decimal` says which way to lean.
     """
-    distinct = set(cells)
-    points = (c for c in distinct if c.rfind(".") > c.rfind(",") and is_number_like(c))
-    commas = [c for c in distinct if c.rfind(",") > c.rfind(".") and is_number_like(c)]
-    if not commas:
-        return "." if any(points) else None
-    return _weigh_marks(list(points), commas, commas_are_decimal)
-
-
-def _weigh_marks(points: list[str], commas: list[str], commas_are_decimal: bool) -> str | None:
-    """The decimal mark, from the numbers whose last mark is a point and those with a comma."""
-
-    def proofs(marked: list[str]) -> int:
-        return sum(not _MAYBE_WHOLE.fullmatch(cell) for cell in marked)
-
-    if proofs(commas) > proofs(points) or (commas_are_decimal and not proofs(points)):
+    marked = {c[max(c.rfind("."), c.rfind(",")) :][0] + c for c in set(cells) if is_number_like(c)}
+    proofs = [each[0] for each in marked if not _MAYBE_WHOLE.fullmatch(each[1:])]
+    last_marks = {each[0] for each in marked}
+    leans = commas_are_decimal and "," in last_marks and "." not in proofs
+    if leans or proofs.count(",") > proofs.count("."):
         return ","
-    return "." if points else None
+    return "." if "." in last_marks else None
 
 
-def to_number(cell: str, decimal: str, options: FileOptions) -> float | None:
-    """The value of a cell: NaN if it is empty, and None if it is not a number."""
-    cell = cell.strip().replace("\u2212", "-")
-    if is_empty(cell, options):
-        return math.nan
-    if thousands := options.thousands_mark:
-        mark = r"\s" if thousands == " " else re.escape(thousands)
-        if re.match(rf"[+-]?{_GROUPED % mark}(?!\d)", cell):
-            cell = re.sub(mark, "", cell)
-    if decimal == ",":
-        cell = cell.translate({ord(","): ".", ord("."): ","})
-    return float(cell.lower().replace("d", "e")) if _PLAIN.fullmatch(cell) else None
+def plain_number(cell: str, decimal: str | None, thousands: str | None) -> str:
+    """A stripped cell as programs write numbers, if it is one in the given notation."""
+    cell = _NEGATIVE.sub(r"-\1\2", cell.translate(_TYPOGRAPHIC))
+    grouped = _THOUSANDS.match(cell)
+    # Whichever of point and comma is not the decimal mark can only group digits.
+    if grouped and grouped[1] != decimal and (decimal or grouped[1] not in ".,"):
+        cell = grouped[0].replace(grouped[1], "") + cell[grouped.end() :]
+    elif thousands and thousands not in ".,' ":
+        cell = cell.replace(thousands, "")
+    return cell.translate(_COMMA_NOTATION if decimal == "," else _POINT_NOTATION)
 
 
 def remedy_for(cell: str) -> str:
-    """What to do about a cell that `to_number` refused."""
-    cell = cell.strip()
-    words = {mark: word for word, mark in MARKS.items()}
-    hints = []
-    if grouped := re.match(r"[+-]?[1-9]\d{0,2}([,.'\s])\d{3}(?!\d)", cell):
-        setting = how_to_set("thousands", words.get(grouped[1], "space"))
-        hints.append(f"If {grouped[1]!r} separates thousands, set {setting}.")
-    if fraction := re.fullmatch(rf"[+-]?\d*([.,])\d+{_EXPONENT}", cell):
-        setting = how_to_set("decimal", words[fraction[1]])
-        hints.append(f"If {fraction[1]!r} is the decimal mark, set {setting}.")
-    if is_number_like(cell):
-        return " ".join(hints) or "Save the column as plain numbers, such as -1234.5."
+    """What to do about a cell that is not a number."""
+    if is_number_like(cell.strip()):
+        return (
+            f"Save the column as plain numbers, such as -1234.5. If a comma is its decimal mark, "
+            f"set {how_to_set('decimal', 'comma')}, or else {how_to_set('thousands', 'comma')}."
+        )
     return f"Correct it, or, if it stands for no value, set {how_to_set('missing', 'TEXT')}."

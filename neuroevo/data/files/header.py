@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_COLUMNS, check_limit
-from neuroevo.data.files.cells import is_date_like, is_empty, is_number_like, plain_name
-from neuroevo.data.files.options import FileOptions, how_to_set
+from neuroevo.data.files.cells import is_number_like, kind_of, plain_name
+from neuroevo.data.files.options import FileOptions, as_list, how_to_set
 
 HEAD_ROWS = 400
 _SAMPLE_ROWS = 40
@@ -25,14 +24,7 @@ class Header:
 
     names: tuple[str, ...]  # none if the file has no header
     data_start: int  # the first row of data, among the rows that were looked at
-    units: tuple[Row, ...] = ()  # rows of words between the names and the data
-
-    def notes(self, path: Path) -> tuple[str, ...]:
-        """Failed readings look just like units, so the user is told what was passed over."""
-        if not self.units:
-            return ()
-        shown = ", ".join(filter(None, self.units[-1]))[:60]
-        return (f"Took {len(self.units)} row(s) of {path.name} for units, not data: {shown!r}.",)
+    notes: tuple[str, ...] = ()
 
 
 class NoNumbersError(NeuroevoError):
@@ -67,18 +59,20 @@ def find_header(
     if options.header is False:
         return Header((), start)
     if not labels:
-        _refuse_numbered_header([rows[number] for number in filled[:2]])
+        _refuse_numbered_header([rows[number] for number in filled[:2]], names)
         return Header((), start)
 
     def matches(number: int) -> int:
-        return len(names.intersection(map(plain_name, rows[number])))
+        found = len(names.intersection(map(plain_name, rows[number])))
+        return found if found == len(names) or are_names(names) else 0
 
     def merit(number: int) -> tuple[int, ...]:
         row, found = rows[number], matches(number)
         distinct = len({shape.cell(row, column) for column in shape.kinds} - {""})
         adjoins = all(any(between) for between in rows[number : labels[-1]])
+        is_full, is_words = len(row) == shape.length, not shape.count(row)[0]
         # Of two rows that look alike, the lower holds units, unless it has the wanted names.
-        return found, distinct, len(row) == shape.length, adjoins, number * (found or -1)
+        return found, distinct, is_full, adjoins, is_words, number * (found or -1)
 
     best = labels[0] if options.header and options.skip_rows is not None else max(labels, key=merit)
     row = tuple(rows[best])
@@ -86,7 +80,10 @@ def find_header(
     is_remark = best < n_comments and any(is_number_like(c) or c.endswith(":") for c in row)
     if not options.header and (is_title or (is_remark and not are_names(names))):
         return Header((), start)
-    return Header(row, start, tuple(rows[number] for number in labels if number > best))
+    # Failed readings look just like units, so the user is told what was passed over.
+    n_units, shown = sum(n > best for n in labels), ", ".join(filter(None, rows[labels[-1]]))[:60]
+    note = f"Took {n_units} row(s) below the names for units, not data: {shown!r}."
+    return Header(row, start, (note,) if n_units else ())
 
 
 def are_names(wanted: Collection[str]) -> bool:
@@ -108,7 +105,7 @@ class _Shape:
     """What each column holds, judging by rows that are surely data."""
 
     def __init__(self, sample: Sequence[Row], options: FileOptions) -> None:
-        self.options = options
+        self.missing = set(map(str, as_list(options.missing)))
         self.length = Counter(map(len, sample)).most_common(1)[0][0]
         self.kinds: dict[int, str] = {}
         for column in range(self.length):
@@ -125,9 +122,7 @@ class _Shape:
 
     def kind(self, row: Row, column: int) -> str:
         cell = self.cell(row, column)
-        if is_empty(cell, self.options):
-            return "empty"
-        return "number" if is_number_like(cell) else "date" if is_date_like(cell) else "text"
+        return "empty" if cell in self.missing else kind_of(cell)
 
     def count(self, row: Row) -> tuple[int, int]:
         """How many of a row's cells are numbers where numbers belong, and how many are words."""
@@ -149,17 +144,25 @@ def _label_rows(rows: Sequence[Row], filled: list[int], shape: _Shape, known: in
             break
         # Below the names, a row with any number but the unit 1 is data, and its words are faults.
         has_names = any(shape.count(rows[label])[1] >= shape.n_measured for label in labels[-2:])
-        if words > numbers and not (numbers > row.count("1") and has_names):
+        # Instruments name their channels by number.
+        is_numbered = words and not has_names and _whole_numbers(row) == numbers
+        if is_numbered or (words > numbers and not (numbers > row.count("1") and has_names)):
             labels.append(number)
     return labels
 
 
-def _refuse_numbered_header(first_rows: list[Row]) -> None:
+def _whole_numbers(row: Row) -> int:
+    return len({cell for cell in row if cell.isdecimal()})
+
+
+def _refuse_numbered_header(first_rows: list[Row], names: set[str]) -> None:
     """Programs that have no names for the columns often write 0, 1, 2 as the header."""
     cells = [cell for cell in first_rows[0] if cell]
-    counts_up = len(cells) > 1 and cells == [str(n) for n in range(len(cells))]
+    counts_up = cells == [str(n) for n in range(len(cells))]
+    is_asked = bool(names) and names <= set(cells) and _whole_numbers(cells) == len(cells)
     require(
-        not counts_up or all(cell.lstrip("-").isdigit() for cell in first_rows[-1] if cell),
-        f"Its first row counts from 0 to {len(cells) - 1}, and may be a header or data. "
+        not (len(cells) > 1 and (counts_up or is_asked))
+        or all(cell.lstrip("-").isdigit() for cell in first_rows[-1] if cell),
+        f"Its first row, {', '.join(cells)[:30]}, may be a header or data. "
         f"Set {how_to_set('header', 'true')}, or false.",
     )

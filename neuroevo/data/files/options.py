@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 from dataclasses import dataclass
 from typing import Any
 
-from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.common.errors import require
 from neuroevo.common.settings import check_range
 
-# Separators that are awkward to type have a name.
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
-MARKS = {"point": ".", "comma": ",", "space": " ", "apostrophe": "'"}
+# Marks that are awkward to type have a name. As a separator, a space is any run of blanks.
+MARKS = dict(tab="\t", semicolon=";", pipe="|", comma=",", space=" ", point=".", apostrophe="'")  # noqa: C408
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +19,7 @@ class FileOptions:
     separator: str | None = None
     decimal: str | None = None
     thousands: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     skip_rows: int | None = None  # lines above the header, or above the numbers if there is none
     header: bool | None = None
     sheet: Any = None  # of a workbook: a name, or a number from 0
@@ -29,38 +27,25 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         check_range("skip_rows", self.skip_rows, 0)
-        for name, words in (("separator", SEPARATORS), ("decimal", MARKS), ("thousands", MARKS)):
+        for name in ("separator", "decimal", "thousands"):
             value = getattr(self, name)
             require(
-                value is None or value in words or (len(value) == 1 and not value.isalnum()),
-                f"{name} cannot be {value!r}. Give one character, or {', '.join(words)}.",
+                value is None or value in MARKS or (len(value) == 1 and not value.isalnum()),
+                f"{name} cannot be {value!r}. Give one character, or {', '.join(MARKS)}.",
             )
         require(self.decimal_mark in (None, ".", ","), "decimal must be point or comma.")
-        require(
-            self.decimal_mark is None or self.decimal_mark != self.thousands_mark,
-            "decimal and thousands are the same character. Change one of them.",
-        )
-        try:
-            codecs.lookup(self.encoding)
-        except LookupError:
-            raise NeuroevoError(
-                f"Unknown encoding {self.encoding!r}. Give one such as utf-8, cp1252 or utf-16."
-            ) from None
-
-    @property
-    def separator_mark(self) -> str | None:
-        """The separator as a character. A space stands for any run of blanks."""
-        return self.separator and SEPARATORS.get(self.separator, self.separator)
+        is_same = self.decimal and self.decimal_mark == mark(self.thousands)
+        require(not is_same, "decimal and thousands are the same character. Change one of them.")
 
     @property
     def decimal_mark(self) -> str | None:
-        """The decimal mark as a character."""
-        return self.decimal and MARKS.get(self.decimal, self.decimal)
+        """The decimal mark as a character, if it or the other mark is set."""
+        return mark(self.decimal) or {".": ",", ",": "."}.get(mark(self.thousands) or "")
 
-    @property
-    def thousands_mark(self) -> str | None:
-        """The mark between groups of digits as a character."""
-        return self.thousands and MARKS.get(self.thousands, self.thousands)
+
+def mark(setting: str | None) -> str | None:
+    """A separator or a mark in numbers, as a character."""
+    return setting and MARKS.get(setting, setting)
 
 
 def as_list(setting: Any) -> list[Any]:

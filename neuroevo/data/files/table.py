@@ -6,6 +6,7 @@ import contextlib
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,13 +14,12 @@ import numpy as np
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.data.files import cells
-from neuroevo.data.files.options import FileOptions, as_list, how_to_set
+from neuroevo.data.files.options import FileOptions, as_list, how_to_set, mark
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _NAMES_SHOWN = 30
-_TITLE_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,27 +121,24 @@ class Table:
         return values
 
     def _convert_text(self, position: int) -> Floats:
-        column = self.column(position).to_numpy(object, na_value=np.nan)
-        texts = (cell.strip() for cell in column if isinstance(cell, str))
-        decimal = self.options.decimal_mark or self.decimal
-        decimal = decimal or cells.find_decimal(texts, self.commas_are_decimal) or "."
-        values = np.empty(len(column))
-        for row, cell in enumerate(column):
-            if isinstance(cell, str):
-                value = cells.to_number(cell, decimal, self.options)
-            else:
-                is_real = isinstance(cell, numbers.Number) and not isinstance(cell, complex)
-                value = cell if is_real else None
-            if value is None:
-                raise self._not_a_number(row, position, str(cell))
-            values[row] = value
-        return values
+        import pandas as pd
 
-    def _not_a_number(self, row: int, position: int, cell: str) -> NeuroevoError:
-        remedy, number = cells.remedy_for(cell), int(self.frame.index[row])
-        if not self.header and number < _TITLE_ROWS:
-            setting = how_to_set("skip_rows", self.locate(number))
-            remedy += f" If the data starts below that row, set {setting}."
-        return NeuroevoError(
-            f"{self.where(row, position)} holds {cell[:60]!r}, which is not a number. {remedy}"
-        )
+        column = self.column(position).to_numpy(object, na_value=np.nan).copy()
+        is_text = np.array([not isinstance(cell, float | int | Decimal) for cell in column], bool)
+        texts = [str(cell).strip() for cell in column[is_text]]
+        decimal = self.options.decimal_mark or self.decimal
+        decimal = decimal or cells.find_decimal(texts, self.commas_are_decimal)
+        empty = {*cells.EMPTY, *map(str, as_list(self.options.missing))}
+        thousands = mark(self.options.thousands)
+        column[is_text] = [
+            np.nan if text in empty else cells.plain_number(text, decimal, thousands)
+            for text in texts
+        ]
+        values: Floats = pd.to_numeric(column, errors="coerce").astype(np.float64)
+        if (odd := np.isnan(values) & pd.notna(column)).any():
+            cell = str(self.column(position).iloc[row := int(odd.argmax())])
+            raise NeuroevoError(
+                f"{self.where(row, position)} holds {cell[:60]!r}, which is not a number. "
+                + cells.remedy_for(cell)
+            )
+        return values

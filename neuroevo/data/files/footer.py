@@ -1,0 +1,53 @@
+"""Totals and remarks below the data, which would pass for measurements."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from neuroevo.data.files.cells import kind_of
+from neuroevo.data.files.table import Table
+
+_MOST_ROWS = 30
+_STATISTICS = (np.sum, np.mean, np.std, lambda v: v.std(ddof=1), np.median, np.min, np.max, len)
+
+
+def without_footer(table: Table) -> Table:
+    """Drop the rows at the end that are empty, or that their labels or sums show to be no data."""
+    filled = np.flatnonzero(table.frame.notna().any(axis=1))
+    end = len(filled)
+    for count in range(len(filled) - 1, max(0, len(filled) - _MOST_ROWS), -1):
+        above, row = table.rows(slice(filled[count - 1] + 1)), table.frame.iloc[filled[count]]
+        kinds = [kind_of(str(cell).strip()) for cell in row.where(row.notna(), "")]
+        position = next((i for i, kind in enumerate(kinds) if kind != "empty"), 0)
+        column = above.column(position)
+        is_labelled = kinds[position] == "text" and not (column == row.iloc[position]).any()
+        # Among the names in a column of text, only a row's numbers can give it away.
+        among_text = any(kind_of(str(cell).strip()) == "text" for cell in column.iloc[:3].dropna())
+        stands_out = is_labelled and not (among_text and "number" in kinds)
+        if stands_out or _sums_up(above, row.to_numpy(), is_labelled):
+            end = count
+        elif not is_labelled:
+            break
+    kept = table.rows(slice(filled[end - 1] + 1 if end else 0))
+    if end == len(filled):
+        return kept
+    shown = ", ".join(repr(str(table.frame.iloc[row].dropna().iloc[0])) for row in filled[end:])
+    note = f"Left out totals or remarks at the end of {Path(table.source).name}: {shown[:80]}."
+    return replace(kept, notes=(*table.notes, note))
+
+
+def _sums_up(above: Table, row: np.ndarray, is_labelled: bool) -> bool:
+    """Whether all a row's numbers are one statistic of the rows above. A bare row must be a sum."""
+    statistics, is_telling = list(_STATISTICS if is_labelled else _STATISTICS[:1]), False
+    for position, cell in enumerate(row):
+        column = above.column(position)
+        if statistics and column.dtype.kind in "fiu" and cell == cell and column.count() > 2:
+            values = column.dropna().to_numpy(np.float64)
+            with np.errstate(all="ignore"):
+                margin = 0.005 * values.std()
+                statistics = [each for each in statistics if abs(each(values) - cell) <= margin]
+            is_telling |= is_labelled or not values.min() <= cell <= values.max()
+    return is_telling and bool(statistics)
