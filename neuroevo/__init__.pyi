@@ -53,5 +53,7 @@ from .tasks.problem import Problem as Problem
 from .tasks.training_data import Design as Design
 from .tasks.training_data import TrainingData as TrainingData
 from .tasks.training_data import free_run_steps as free_run_steps
+from .tracking.data_frames import read_curves as read_curves
+from .tracking.data_frames import read_runs as read_runs
 
 __version__: str

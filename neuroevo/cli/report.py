@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> int:
     from neuroevo.analysis.report.page import write_report
 
     finished = [run for entry in study.entries for run in entry.finished]
-    page = write_report(study, fetch_curves(finished, client.tracking_uri), options.output)
+    page = write_report(study, fetch_curves(finished, client), options.output)
     say(f"\nWrote {page}, and beside it the tables as Markdown, CSV and LaTeX.")
     return 0
 
@@ -49,8 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     which.add_argument("--list", action="store_true", help="list the sweeps, and write nothing")
     parser.add_argument(
         "--metric",
-        help="what to compare, lower being better (default: test_rmse, or best_value for a "
-        "function)",
+        help="what to compare, lower being better (default: the error that judges each problem)",
     )
     parser.add_argument(
         "--target",

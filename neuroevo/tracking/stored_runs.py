@@ -6,7 +6,7 @@ import math
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -65,10 +65,19 @@ def _tracked(run: Run) -> TrackedRun:
         info.status,
         info.start_time,
         info.artifact_uri,
-        data.tags,
+        _judging(data.tags.get("problem", ""), metrics) | data.tags,
         data.params,
         metrics,
     )
+
+
+def _judging(problem: str, metrics: Mapping[str, float]) -> dict[str, str]:
+    """The tags `judged_by` and `precision`, which runs of version 0.1 lack."""
+    errors = ["test_free_run_rmse", "test_rmse", "cv_rmse", "train_free_run_rmse", "train_rmse"]
+    if problem in ("lin_lee", "narendra_li"):  # their papers score one step ahead
+        errors = ["test_rmse"]
+    found = [{"judged_by": name} for name in ("best_value", *errors) if name in metrics]
+    return next(iter(found), {}) | {"precision": "1e-8" if problem.startswith("bbob:") else "0"}
 
 
 def _unclamped(value: float) -> float:
@@ -76,7 +85,7 @@ def _unclamped(value: float) -> float:
     return value if value < sys.float_info.max else math.inf
 
 
-def fetch_curves(runs: Sequence[TrackedRun], tracking_uri: str) -> dict[str, Curve]:
+def fetch_curves(runs: Sequence[TrackedRun], client: MlflowClient) -> dict[str, Curve]:
     """The curves by run id, without those whose file is gone or damaged."""
     from mlflow.artifacts import download_artifacts
     from mlflow.exceptions import MlflowException
@@ -85,7 +94,9 @@ def fetch_curves(runs: Sequence[TrackedRun], tracking_uri: str) -> dict[str, Cur
         with tempfile.TemporaryDirectory(prefix="neuroevo-") as scratch:
             try:
                 address = f"{run.artifact_uri}/curve.csv"
-                file = download_artifacts(address, dst_path=scratch, tracking_uri=tracking_uri)
+                file = download_artifacts(
+                    address, dst_path=scratch, tracking_uri=client.tracking_uri
+                )
                 return read_curve(Path(file))
             except (MlflowException, OSError, ValueError):
                 return None

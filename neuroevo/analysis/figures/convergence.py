@@ -39,7 +39,8 @@ def finish_axes(axes: Axes, cost: str, of_function: bool) -> None:
         style.choose_scale(axes, "x")
     if axes.get_xscale() == "linear":
         axes.locator_params("x", nbins=5)
-    axes.set(xlabel=cost, ylabel="best value so far" if of_function else "best RMSE so far")
+    error = "best_value so far" if of_function else "best_error: the search's own RMSE"
+    axes.set(xlabel=cost, ylabel=error)
 
 
 def convergence(curve: Curve, of_function: bool) -> Sheet:

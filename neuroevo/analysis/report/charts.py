@@ -1,22 +1,26 @@
-"""A problem's four charts, as one SVG picture. Their legend is the page's."""
+"""Charts as SVG pictures. Their legend is the page's."""
 
 from __future__ import annotations
 
 import io
 import itertools
+import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from neuroevo.analysis.curve import Curve
 from neuroevo.analysis.figures import style
 from neuroevo.analysis.figures.convergence import COSTS, draw_curve, finish_axes
+from neuroevo.analysis.figures.panels import Panel
+from neuroevo.analysis.report.anytime import Curves, Profile
+from neuroevo.analysis.report.contest import Contest, Entry
 from neuroevo.analysis.report.curves import band
-from neuroevo.analysis.report.study import Contest, Entry
 
 
 class Look(NamedTuple):
@@ -35,24 +39,41 @@ def looks_for(algorithms: Sequence[str]) -> dict[str, Look]:
     return dict(zip(algorithms, itertools.cycle(looks)))
 
 
-def draw_contest(contest: Contest, curves: Mapping[str, Curve], looks: Mapping[str, Look]) -> bytes:
-    """Convergence against each cost, the share that reaches each value, and error against size."""
+def draw_contest(
+    contest: Contest, curves: Curves, profile: Profile | None, looks: Mapping[str, Look]
+) -> bytes:
+    """Convergence against each cost, the anytime ECDF, the final values, and error against size."""
     drawn = [(entry, looks[entry.algorithm]) for entry in contest.entries if entry.finished]
-    sized = any(entry.median("n_parameters") is not None for entry, _ in drawn)
-    with style.applied():
+    of_function = contest.searched == "best_value"
+    panels: list[Panel] = [
+        partial(_convergence, drawn=drawn, curves=curves, cost=cost, of_function=of_function)
+        for cost in COSTS
+    ]
+    if profile:
+        panels.append(partial(_anytime, profile=profile, looks=looks))
+    panels.append(partial(_reach, drawn=drawn, contest=contest))
+    if any("n_parameters" in run.metrics for run in contest.finished):
+        panels.append(partial(_sizes, drawn=drawn, contest=contest))
+    return _picture(panels)
+
+
+def draw_profiles(profiles: Sequence[Profile], looks: Mapping[str, Look]) -> bytes:
+    """The anytime ECDF of each, under its name."""
+    return _picture([partial(_anytime, profile=p, looks=looks, title=p.name) for p in profiles])
+
+
+def _picture(panels: Sequence[Panel]) -> bytes:
+    columns = 2 if len(panels) in (1, 2, 4) else 3
+    rows = math.ceil(len(panels) / columns)
+    height = 3.4 * rows
+    # The browser sets the text, which can then be searched.
+    with style.applied(), rc_context({"svg.fonttype": "none"}):
+        figure = Figure(figsize=(12, height))
         # Fixed margins: fitting them would draw every chart twice.
-        figure = Figure(figsize=(10, 6.6) if sized else (12, 3.5))
-        grid = (
-            figure.add_gridspec(2, 2, left=0.09, right=0.98, bottom=0.08, top=0.95, hspace=0.38)
-            if sized
-            else figure.add_gridspec(1, 3, left=0.08, right=0.98, bottom=0.15, top=0.9)
-        )
-        grid.update(wspace=0.28)
-        for place, cost in enumerate(COSTS):
-            _convergence(figure.add_subplot(grid[place]), drawn, curves, cost, not sized)
-        _reach(figure.add_subplot(grid[2]), drawn, contest)
-        if sized:
-            _sizes(figure.add_subplot(grid[3]), drawn, contest.metric)
+        margins = {"left": 0.07, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.4 / height}
+        grid = figure.add_gridspec(rows, columns, hspace=0.42, wspace=0.09 * columns, **margins)
+        for place, draw in enumerate(panels):
+            draw(figure.add_subplot(grid[place]))
         picture = io.BytesIO()
         figure.savefig(picture, format="svg", metadata={"Date": None})
     return picture.getvalue()
@@ -61,9 +82,7 @@ def draw_contest(contest: Contest, curves: Mapping[str, Curve], looks: Mapping[s
 Drawn = Sequence[tuple[Entry, Look]]
 
 
-def _convergence(
-    axes: Axes, drawn: Drawn, curves: Mapping[str, Curve], cost: str, of_function: bool
-) -> None:
+def _convergence(axes: Axes, drawn: Drawn, curves: Curves, cost: str, of_function: bool) -> None:
     for entry, look in drawn:
         if own := [curves[run.run_id] for run in entry.finished if run.run_id in curves]:
             found = band([getattr(each, cost) for each in own], [each.error for each in own])
@@ -71,6 +90,22 @@ def _convergence(
             draw_curve(axes, found.cost, found.median, look.colour, look.dashes, spread)
     finish_axes(axes, cost, of_function)
     style.title(axes, "Convergence: median and quartiles")
+
+
+def _anytime(
+    axes: Axes, profile: Profile, looks: Mapping[str, Look], title: str = "Anytime ECDF"
+) -> None:
+    budgets = np.geomspace(1, max(profile.longest, 10), 400)
+    for name in profile.algorithms:
+        look, shares = looks[name], profile.ecdf(name, budgets)
+        axes.step(budgets, shares, where="post", color=look.colour, dashes=look.dashes)
+    axes.set(xscale="log", xlabel="evaluations", ylabel="share of targets reached", ylim=(0, 1.03))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    easiest, hardest = profile.targets[[0, -1]]
+    targets = f"{len(profile.targets)} targets for {profile.metric}, {easiest:.3g} to {hardest:.3g}"
+    axes.set_title(f"{title}\n{targets}", pad=2)
 
 
 def _reach(axes: Axes, drawn: Drawn, contest: Contest) -> None:
@@ -83,16 +118,16 @@ def _reach(axes: Axes, drawn: Drawn, contest: Contest) -> None:
     if contest.target and contest.target.metric == contest.metric:
         axes.axvline(contest.target.value, color=style.GREY, linestyle=":", linewidth=1)
     style.choose_scale(axes, "x")
-    axes.set(xlabel=f"target for {contest.metric}", ylabel="share of runs", ylim=(0, 1.03))
+    axes.set(xlabel=f"target for {contest.described}", ylabel="share of runs", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    style.title(axes, "Runs that reach a target")
+    style.title(axes, "Runs that reach a target in the end")
 
 
-def _sizes(axes: Axes, drawn: Drawn, metric: str) -> None:
+def _sizes(axes: Axes, drawn: Drawn, contest: Contest) -> None:
     for entry, look in drawn:
-        points = entry.values("n_parameters"), style.plottable(entry.values(metric))
+        points = entry.values("n_parameters"), style.plottable(entry.values(contest.metric))
         axes.plot(*points, look.marker, color=look.colour, alpha=0.6, markersize=4)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     style.choose_scale(axes, "y")
-    axes.set(xlabel="parameters", ylabel=metric)
+    axes.set(xlabel="parameters", ylabel=contest.described)
     style.title(axes, "Error against size: a point for each run")

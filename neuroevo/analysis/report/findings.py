@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sized
 
-import numpy as np
-
-from neuroevo.analysis.report.statistics import LEVEL, Ranking
-from neuroevo.analysis.report.study import Contest, Study
+from neuroevo.analysis.report.contest import Contest
+from neuroevo.analysis.report.runs import UNSET, TrackedRun
+from neuroevo.analysis.report.statistics import LEVEL, Ranking, median
+from neuroevo.analysis.report.study import Study
 
 FEW_SEEDS = 10
 # Budgets count as equal if the largest is at most this many times the smallest.
@@ -35,7 +35,9 @@ def counted(things: Sized, noun: str) -> str:
 def verdicts(study: Study) -> list[str]:
     """One sentence across the problems, and one for each."""
     rankings = [(f"By the medians on {len(study.ranked_problems)} problems", study.overall)]
-    rankings += [(f"On {contest.problem}", contest.ranking) for contest in study.contests]
+    for contest in study.contests:
+        race = "" if contest.race is None else ", by evaluations to the target"
+        rankings.append((f"On {contest.problem}{race}", contest.ranking))
     return [f"{where}, {verdict(ranking)}" for where, ranking in rankings if ranking]
 
 
@@ -94,9 +96,9 @@ def _run_caveats(study: Study) -> Iterator[str]:
 def _seed_caveats(study: Study) -> Iterator[str]:
     hopeless, few = [], []
     for contest in study.contests:
-        counts = [n for entry in contest.entries if (n := len(entry.results(contest.metric)))]
-        if not any(entry.finished for entry in contest.entries):
+        if not contest.finished:
             continue
+        counts = [len(trials) for trials in contest.scores.values()]
         if contest.ranking and not contest.ranking.decidable:
             hopeless.append(f"{contest.problem} ({min(counts)})")
         elif min(counts) < FEW_SEEDS:
@@ -110,20 +112,26 @@ def _seed_caveats(study: Study) -> Iterator[str]:
         yield f"Too few seeds for firm medians on {_listed(few)}. Use repeats={FEW_SEEDS} or more."
 
 
-def _spent(contest: Contest) -> dict[str, float]:
-    """Median evaluations. A run that stopped at its target did not use up its budget."""
-    spent = {}
+def _budgets(contest: Contest) -> dict[str, float]:
+    """Median evaluations of the runs that a limit on work stopped, not the clock or success."""
+
+    def allowed(run: TrackedRun) -> float:
+        limit = run.params.get("budget.evaluations", UNSET)
+        # The last generation may not fit, which leaves a few evaluations of an equal budget.
+        met = run.tag("stop_reason") == "evaluations" and limit != UNSET
+        return float(limit) if met else run.metrics["evaluations"]
+
+    limits, budgets = ("evaluations", "generations"), {}
     for entry in contest.entries:
-        full = [run for run in entry.finished if run.tag("stop_reason") != "target"]
-        if counts := [run.metrics["evaluations"] for run in full if "evaluations" in run.metrics]:
-            spent[entry.algorithm] = float(np.median(counts))
-    return spent
+        if cut_short := [run for run in entry.finished if run.tag("stop_reason") in limits]:
+            budgets[entry.algorithm] = median(map(allowed, cut_short))
+    return budgets
 
 
 def _budget_caveats(study: Study) -> Iterator[str]:
     unequal = {}
     for contest in study.contests:
-        spent = _spent(contest)
+        spent = _budgets(contest)
         if spent and max(spent.values()) > EQUAL_BUDGETS * min(spent.values()):
             unequal[contest.problem] = spent
     if unequal:

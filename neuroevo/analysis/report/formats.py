@@ -1,4 +1,4 @@
-"""Tables as plain text, Markdown, CSV and LaTeX. Names stay text in each."""
+"""Tables as plain text, Markdown and CSV. Names stay text in each."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from collections.abc import Callable
 
 from tabulate import tabulate
 
-from neuroevo.analysis.report.tables import Cell, ReportTable
-from neuroevo.common.text import csv_text, latex_text
+from neuroevo.analysis.report.tables import Cell, Marked, ReportTable
+from neuroevo.common.text import csv_text
 
 
 def shown(cell: Cell) -> str:
     """A cell for reading: on one line, and to four significant digits."""
+    if isinstance(cell, Marked):
+        digits = f"{cell.value:.3g}" if isinstance(cell.value, float) else shown(cell.value)
+        return digits + cell.mark
     if isinstance(cell, float):
         return f"{cell:.4g}"
     if isinstance(cell, int):
@@ -37,34 +40,23 @@ def as_plain_text(table: ReportTable) -> str:
 def _markdown_cell(cell: Cell) -> str:
     """Escape what Markdown, its tables or its formulas would act on."""
     # An underscore between two letters or digits is never emphasis.
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", shown(cell))
+    text = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", shown(cell))
+    return f"**{text}**" if isinstance(cell, Marked) and cell.bold else text
 
 
 def as_markdown(table: ReportTable) -> str:
-    return f"{table.caption}\n\n{_laid_out(table, 'pipe', _markdown_cell)}\n"
+    caption = _markdown_cell(f"{table.caption} {table.legend}")
+    return f"{caption}\n\n{_laid_out(table, 'pipe', _markdown_cell)}\n"
 
 
 def as_csv(table: ReportTable) -> str:
-    """With every digit of the numbers, and the same columns in every study."""
+    """With every digit of the numbers."""
+    rows = table.records or [
+        {key.lower().replace(" ", "_"): cell for key, cell in row.items()} for row in table.rows
+    ]
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(key.lower().replace(" ", "_") for key in table.rows[0])
-    for row in table.rows:
-        writer.writerow(csv_text(cell) if isinstance(cell, str) else cell for cell in row.values())
+    csv.writer(text).writerows(
+        [csv_text(cell) if isinstance(cell, str) else cell for cell in line]
+        for line in [[*rows[0]], *([*row.values()] for row in rows)]
+    )
     return text.getvalue()
-
-
-def as_latex(table: ReportTable) -> str:
-    """A `tabular` for `\\input`, which needs the booktabs package."""
-    import pandas as pd
-
-    cells = pd.DataFrame(table.rows, dtype=object)[table.columns].map(_latex_cell)
-    sides = "".join("l" if key in table.text_columns else "r" for key in cells)
-    return f"% {table.caption}\n{cells.to_latex(index=False, column_format=sides)}"
-
-
-def _latex_cell(cell: Cell) -> str:
-    if not isinstance(cell, float):
-        return latex_text(shown(cell))
-    digits, _, exponent = shown(cell).replace("inf", r"\infty").partition("e")
-    return rf"${digits} \times 10^{{{int(exponent)}}}$" if exponent else f"${digits}$"

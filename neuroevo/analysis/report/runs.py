@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 # How a setting with no value is tracked.
 UNSET = "null"
 # A run that a resumed sweep took over has this tag, followed by the id of its former sweep.
 REUSED = "also_in."
+_BBOB = re.compile(r"bbob:f(?P<function>\d+)(_i(?P<instance>\d+))?_d(?P<dimensions>\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,16 @@ class TrackedRun:
         """The seed. A run that had none repeats no other, so its id stands in."""
         seed = self.tag("seed")
         return seed if seed.isdigit() else self.run_id
+
+    @property
+    def trial(self) -> str:
+        """What sets it apart from the runs that it is pooled with."""
+        return f"{self.tag('instance')}/{self.seed}"
+
+    @property
+    def bbob(self) -> re.Match[str] | None:
+        """The function, instance and dimensions of a BBOB problem."""
+        return _BBOB.fullmatch(self.tag("problem"))
 
     def tag(self, name: str) -> str:
         """A tag, or nothing if the run ended before it was known."""

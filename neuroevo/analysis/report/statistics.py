@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,10 @@ def quartiles(values: Floats) -> Floats:
     return np.where(infinite[upper_neighbours], np.inf, between)
 
 
+def median(values: Iterable[float]) -> float:
+    return float(quartiles(np.fromiter(values, float))[1])
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment of one family of p-values, in their own order."""
     order = np.argsort(p_values)
@@ -76,17 +81,33 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in adjusted]
 
 
-def compare_on_problem(samples: Mapping[str, Mapping[str, float]]) -> Ranking:
-    """Compare algorithms by their results, given by seed.
+def with_ties(values: Floats, precision: float) -> Floats:
+    """The values, where each one within `precision` of the next lower is made equal to it."""
+    ordered = np.unique(values)
+    leaders = ordered[np.append(True, ordered[1:] > ordered[:-1] + precision)]
+    return np.take(leaders, np.searchsorted(leaders, values, "right") - 1)
+
+
+def compare_on_problem(
+    samples: Mapping[str, Mapping[str, float]], precision: float = 0.0
+) -> Ranking:
+    """Compare algorithms by their results, given by seed. Gaps up to `precision` are ties.
 
     Runs of one seed share their random start, so with the same seeds throughout each seed is a
     block. Otherwise the samples are taken as independent.
     """
     seeds = next(iter(samples.values())).keys()
     if all(sample.keys() == seeds for sample in samples.values()):
-        columns = {name: np.array([each[s] for s in seeds]) for name, each in samples.items()}
-        return _in_blocks(columns, "Wilcoxon signed-rank", _signed_rank, _superiority)
-    return _independent({name: np.array(list(each.values())) for name, each in samples.items()})
+        blocks = np.array([[each[seed] for each in samples.values()] for seed in seeds])
+        tied = np.apply_along_axis(with_ties, 1, blocks, precision)
+        columns = dict(zip(samples, tied.T, strict=True))
+        effect = partial(_superiority, precision=precision)
+        return _in_blocks(columns, "Wilcoxon signed-rank", _signed_rank, effect)
+    joint = np.array([value for each in samples.values() for value in each.values()])
+    ends = np.cumsum([len(each) for each in samples.values()])[:-1]
+    return _independent(
+        dict(zip(samples, np.split(with_ties(joint, precision), ends), strict=True))
+    )
 
 
 def compare_across_problems(medians: Mapping[str, Sequence[float]]) -> Ranking:
@@ -200,8 +221,9 @@ def _share_won(first: Floats, second: Floats) -> float:
     return float(np.mean((first < second) + 0.5 * (first == second)))
 
 
-def _superiority(first: Floats, second: Floats) -> float:
+def _superiority(first: Floats, second: Floats, precision: float = 0.0) -> float:
     """The share won of all pairings of a value of `first` with one of `second`."""
     ordered = np.sort(first)
-    below = np.searchsorted(ordered, second, "left") + np.searchsorted(ordered, second, "right")
-    return float(below.mean() / (2 * len(first)))
+    won = np.searchsorted(ordered, second - precision, "left")
+    won_or_tied = np.searchsorted(ordered, second + precision, "right")
+    return float((won + won_or_tied).mean() / (2 * len(first)))

@@ -2,79 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
+from natsort import natsorted
 
 from neuroevo.analysis.report import statistics, variants
-from neuroevo.analysis.report.runs import UNSET, TrackedRun
+from neuroevo.analysis.report.contest import Contest, Entry, build_contest
+from neuroevo.analysis.report.runs import TrackedRun
 from neuroevo.analysis.report.statistics import Ranking
-from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require, unknown_name
-
-# A problem is judged by the first of these that its runs have.
-DEFAULT_METRICS = ("best_value", "test_rmse", "cv_rmse", "train_rmse")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One algorithm on one problem, with one run a seed."""
-
-    algorithm: str
-    runs: list[TrackedRun]
-
-    @cached_property
-    def finished(self) -> list[TrackedRun]:
-        return [run for run in self.runs if run.finished]
-
-    @cached_property
-    def failed(self) -> list[TrackedRun]:
-        return [run for run in self.runs if run.failed]
-
-    def values(self, metric: str) -> Floats:
-        """Of the finished runs. One that lacks the metric had no finite value of it."""
-        return np.array([run.metrics.get(metric, math.inf) for run in self.finished])
-
-    def median(self, metric: str) -> float | None:
-        """Over the finished runs, if any of them has the metric."""
-        if not any(metric in run.metrics for run in self.finished):
-            return None
-        return float(statistics.quartiles(self.values(metric))[1])
-
-    def results(self, metric: str) -> dict[str, float]:
-        """By seed. A failed run comes last, or an algorithm could win by crashing on hard seeds."""
-        found = zip((run.seed for run in self.finished), self.values(metric).tolist(), strict=True)
-        return dict(found) | {run.seed: math.inf for run in self.failed}
-
-
-@dataclass(frozen=True)
-class Target:
-    """A value to reach or go below."""
-
-    metric: str
-    value: float
-    origin: str
-
-    def reached(self, entry: Entry) -> int:
-        """How many of the entry's runs got there."""
-        if self.origin == "budget.target":
-            return sum(run.tag("stop_reason") == "target" for run in entry.finished)
-        return int((entry.values(self.metric) <= self.value).sum())
-
-
-@dataclass(frozen=True)
-class Contest:
-    """All algorithms on one problem."""
-
-    problem: str
-    metric: str
-    entries: list[Entry]  # best first
-    ranking: Ranking | None  # needs two algorithms and a finished run
-    target: Target | None
 
 
 @dataclass(frozen=True)
@@ -96,7 +35,7 @@ class Study:
 
     @cached_property
     def algorithms(self) -> list[str]:
-        return sorted({entry.algorithm for entry in self.entries})
+        return natsorted({entry.algorithm for entry in self.entries})
 
 
 def build_study(
@@ -108,6 +47,7 @@ def build_study(
     targets = targets or {}
     sweeps = sorted({run.tag("sweep") for run in runs})
     refused, runs = [run for run in runs if run.refused], [run for run in runs if not run.refused]
+    runs = variants.pool_instances(runs)
     problem_names = variants.problem_names(runs)
     algorithm_names, problem_settings = variants.algorithm_names(runs)
     _check_choices(runs, metric, targets, problem_names)
@@ -115,19 +55,20 @@ def build_study(
     # Of the runs of one seed, the last that got furthest stands.
     for run in sorted(runs, key=lambda run: (run.finished, run.failed)):
         algorithm = algorithm_names[variants.algorithm_variant(run)]
-        grouped[variants.problem_variant(run)].setdefault(algorithm, {})[run.seed] = run
+        grouped[variants.problem_variant(run)].setdefault(algorithm, {})[run.trial] = run
     kept = sum(len(seeds) for problem in grouped.values() for seeds in problem.values())
     contests, without_metric = [], []
-    for variant in sorted(grouped, key=problem_names.__getitem__):
+    for variant in natsorted(grouped, key=problem_names.__getitem__):
         name = problem_names[variant]
-        entries = [Entry(a, list(seeds.values())) for a, seeds in sorted(grouped[variant].items())]
+        entries = [
+            Entry(a, list(seeds.values())) for a, seeds in natsorted(grouped[variant].items())
+        ]
         known = {key for entry in entries for run in entry.finished for key in run.metrics}
         if metric and known and metric not in known:
             without_metric.append(name)
             continue
-        judged_by = metric or next((key for key in DEFAULT_METRICS if key in known), "")
         asked = targets.get(name, targets.get(variant.label, targets.get(None)))
-        contests.append(_contest(name, judged_by, entries, asked))
+        contests.append(build_contest(name, entries, metric, asked))
     return Study(
         sweeps,
         contests,
@@ -158,39 +99,10 @@ def _check_choices(
         raise unknown_name("problem", name, sorted(problems))
 
 
-def _contest(problem: str, metric: str, entries: list[Entry], asked: float | None) -> Contest:
-    if not any(entry.finished for entry in entries):
-        return Contest(problem, metric, entries, None, None)
-    samples = {entry.algorithm: found for entry in entries if (found := entry.results(metric))}
-    ranking = statistics.compare_on_problem(samples) if len(samples) > 1 else None
-    ranks = ranking.mean_ranks if ranking else dict.fromkeys(samples, 1.0)
-    entries = sorted(entries, key=lambda entry: ranks.get(entry.algorithm, math.inf))
-    return Contest(problem, metric, entries, ranking, _target(metric, entries, asked))
-
-
-def _target(metric: str, entries: list[Entry], asked: float | None) -> Target | None:
-    if asked is not None:
-        return Target(metric, asked, "--target")
-    own = {run.params.get("budget.target", UNSET) for entry in entries for run in entry.finished}
-    if len(own) == 1 and own != {UNSET}:
-        return Target("best_error", float(own.pop()), "budget.target")
-    medians = [median for entry in entries if (median := entry.median(metric)) is not None]
-    best = min(medians, default=math.inf)
-    return Target(metric, best, "the best median") if math.isfinite(best) else None
-
-
 def _overall(contests: Sequence[Contest]) -> tuple[Ranking | None, list[str]]:
     """Rank by medians, on the problems that every algorithm ran on."""
-    medians = {
-        contest.problem: {
-            entry.algorithm: float(statistics.quartiles(np.array(list(found.values())))[1])
-            for entry in contest.entries
-            if (found := entry.results(contest.metric))
-        }
-        for contest in contests
-        if any(entry.finished for entry in contest.entries)
-    }
-    algorithms = sorted({name for row in medians.values() for name in row})
+    medians = {contest.problem: contest.medians() for contest in contests if contest.finished}
+    algorithms = natsorted({name for row in medians.values() for name in row})
     complete = [problem for problem, row in medians.items() if len(row) == len(algorithms)]
     if len(algorithms) < 2 or len(complete) < 2:
         return None, []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from neuroevo.analysis.report.runs import UNSET, TrackedRun
@@ -25,6 +26,27 @@ class Variant(NamedTuple):
 def variant_names(label: str, settings: Sequence[Settings]) -> list[str]:
     """A name for each of some settings, by what differs: `de (mutation.factor=0.3)`."""
     return [_written(label, details) for details in _details(settings, _differing(settings))]
+
+
+def pool_instances(runs: Sequence[TrackedRun]) -> list[TrackedRun]:
+    """The runs, with the instances of a BBOB function as repeats of one problem."""
+    instances = defaultdict(set)
+    for found in filter(None, (run.bbob for run in runs)):
+        instances[found["function"], found["dimensions"]].add(found["instance"])
+
+    def pooled(run: TrackedRun) -> TrackedRun:
+        if not (found := run.bbob) or len(instances[found["function"], found["dimensions"]]) < 2:
+            return run
+        label = f"bbob:f{found['function']}_d{found['dimensions']}"
+        tags = {
+            "problem": label,
+            "problem_hash": "",
+            "data_hash": "",
+            "instance": found["instance"],
+        }
+        return replace(run, tags=run.tags | tags)
+
+    return [pooled(run) for run in runs]
 
 
 def problem_variant(run: TrackedRun) -> Variant:

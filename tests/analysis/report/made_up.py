@@ -30,12 +30,25 @@ def run(algorithm, value, seed, problem="plant", status="FINISHED", params=(), m
         "seconds": 0.5,
         **{k: float(v) for k, v in dict(metrics).items()},
     }
+    judged_by = "best_value" if "best_value" in found else "test_rmse"
+    tags = {"judged_by": judged_by, "precision": "0", "stop_reason": "generations"} | tags
     found = found if status == "FINISHED" else {}
     return TrackedRun(f"run{started}", status, started, "", tags, dict(params), found)
 
 
 def seeds(algorithm, values, **shared):
     return [run(algorithm, value, seed, **shared) for seed, value in enumerate(values)]
+
+
+def values(algorithm, found, problem="f", **shared):
+    """Runs on a function. Each is a value, or a value and the evaluations to the target."""
+    runs = []
+    for seed, each in enumerate(found):
+        value, *cost = each if isinstance(each, tuple) else (each,)
+        metrics = {"best_value": value, "evaluations": cost[0] if cost else 10_000}
+        stop = {"stop_reason": "target" if cost else "evaluations"}
+        runs.append(run(algorithm, None, seed, problem, metrics=metrics, **stop | shared))
+    return runs
 
 
 def store(client, runs):
@@ -47,7 +60,7 @@ def store(client, runs):
             ids[-1],
             [Metric(key, value, 0, 0) for key, value in each.metrics.items()],
             [Param(*pair) for pair in each.params.items()],
-            [RunTag(*pair) for pair in each.tags.items()],
+            [RunTag(*pair) for pair in each.tags.items() if pair[1] is not None],
         )
         if each.finished:
             last = each.metrics.get("best_value", each.metrics.get("test_rmse"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from neuroevo import read_curves, read_runs
 from neuroevo.cli.report import main
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.tracking.store import open_client, run_folder
@@ -52,12 +53,13 @@ def test_the_latest_sweep_becomes_a_page_and_tables(capsys):
     assert "On plant, de is significantly better than all others." in capsys.readouterr().out
     found = [(r["algorithm"], float(r["median"]), r["failed"]) for r in rows("report/summary.csv")]
     assert found == [("de", 1.3, "0"), ("pso", 13, "0"), (MARKUP, 125, "1")]
-    names = ("summary", "targets", "ranks", "omnibus", "pairwise", "failures")
+    names = ["results", "summary", "targets", "ranks", "omnibus", "pairwise", "failures"]
+    names += ["ert", "ecdf"]
     files = {f"{name}.{kind}" for name in names for kind in ("md", "csv", "tex")}
     assert {path.name for path in Path("report").iterdir()} == {"report.html", *files}
     page = Path("report/report.html").read_text(encoding="utf-8")
     assert "<b id" not in page and "&lt;b id=injected&gt;" in page
-    assert set(re.findall(r'(?:src|href)="(\w+:|#)?', page)) == {"data:"}
+    assert set(re.findall(r'(?:src|href)="(\w+:|#|[^"]*)', page)) == {"data:", "#", *files}
     assert "charts lack" not in page
 
 
@@ -126,3 +128,33 @@ def test_a_users_own_file_in_the_folder_is_not_lost(name):
     with pytest.raises(NeuroevoError, match="would be lost"):
         main([])
     assert [(file.name, file.read_text()) for file in folder.iterdir()] == [(name, "mine")]
+
+
+def test_a_users_own_table_beside_an_earlier_report_is_not_lost():
+    (folder := Path("report")).mkdir()
+    (folder / "report.html").write_text("<title>neuroevo report</title>")
+    (folder / "summary.tex").write_text("of version 0.1")
+    (folder / "results.tex").write_text("mine")
+    with pytest.raises(NeuroevoError, match=r"results\.tex .* would be lost"):
+        main([])
+    (folder / "results.tex").unlink()
+    main([])
+    assert "pso" in (folder / "summary.tex").read_text(encoding="utf-8")
+
+
+def test_runs_and_curves_are_read_as_data_frames():
+    runs = read_runs()
+    assert runs.groupby("algorithm").error.median().to_dict() == {"de": 1.3, "pso": 13, MARKUP: 125}
+    assert runs.seed.tolist() == [*range(7)] * 3
+    assert runs.status.value_counts().to_dict() == {"FINISHED": 20, "FAILED": 1}
+    assert read_runs("s1").best_value.tolist() == [-2, 0, 0]
+    assert len(read_runs("all")) == len(read_runs(["s1", "s2"])) == 24
+    curves = read_curves("s1")  # the first run's files are gone
+    found = curves[["seed", "generation", "evaluations", "error"]].to_numpy().tolist()
+    assert found == [[1, 0, 20, 99], [1, 1, 1000, 0], [2, 0, 20, 99], [2, 1, 1000, 0]]
+
+
+@pytest.mark.parametrize("sweep", [3, [], "s9"])
+def test_a_data_frame_of_no_sweep_is_refused(sweep):
+    with pytest.raises(NeuroevoError, match="--list"):
+        read_runs(sweep)

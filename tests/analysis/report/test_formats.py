@@ -1,13 +1,19 @@
 import csv
 import io
+import itertools
 import math
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
 from neuroevo.analysis.report.curves import band
-from neuroevo.analysis.report.formats import as_csv, as_latex, as_markdown
-from neuroevo.analysis.report.tables import ReportTable
+from neuroevo.analysis.report.formats import as_csv, as_markdown
+from neuroevo.analysis.report.latex import as_latex
+from neuroevo.analysis.report.study import build_study
+from neuroevo.analysis.report.tables import ReportTable, all_tables
+from tests.analysis.report.made_up import run, seeds
 
 
 def table(name, value):
@@ -25,8 +31,25 @@ def test_markdown_keeps_a_name_in_its_cell_as_text():
 
 
 def test_latex_escapes_names_and_typesets_numbers():
-    assert r"a\_b \& 5\% & $1.235 \times 10^{-7}$ \\" in as_latex(table("a_b & 5%", 1.23456e-7))
+    assert r"a\_b \& 5\% & 1.235e--07 \\" in as_latex(table("a_b & 5%", 1.23456e-7))
     assert r"a & $\infty$ \\" in as_latex(table("a", math.inf))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
+@pytest.mark.parametrize("size", ["10pt", "12pt"])
+def test_every_table_fits_the_page_of_an_article(size, tmp_path):
+    names = ["de[mutation=de_best_1,crossover=exponential]", "WWW_MMM_50%", *"abcdefg"]
+    problems = ["narx:a_log_with_a_very_long_name (rows=5)", *(f"bbob:f{n}_d20" for n in range(50))]
+    runs = [run("a", None, 9, problems[0], "FAILED", failure="It broke & burned. " * 9)]
+    for problem, (scale, name) in itertools.product(problems, enumerate(names, 1)):
+        runs += seeds(name, [-scale * 1.2345e-11], problem=problem)
+    body = "".join(as_latex(each) for each in all_tables(build_study(runs)))
+    start = rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    (tmp_path / "paper.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "Overfull" not in log
 
 
 def test_a_band_equals_each_runs_last_error_looked_up_plainly():
