@@ -91,7 +91,7 @@ def parse_override(word: str) -> Override:
         given = override.value()
         names = given.list if isinstance(given, ChoiceSweep) else [given]
         require(
-            all(isinstance(name, str | Glob) for name in names),
+            all(isinstance(name, str | QuotedString | Glob) for name in names),
             f"{key} takes a name, not {value}. See `neuroevo list {key}`.",
         )
     return override

@@ -20,6 +20,7 @@ from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_overri
 from neuroevo.cli.job import Command, Failure, Options
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.cli.plugin_files import load_config_folders, load_plugins
+from neuroevo.cli.recipe_variants import quote_variants, register_variants
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.search.registry import USE
 from neuroevo.tracking.messages import one_line
@@ -39,7 +40,7 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
     add_plugin_flag(parser)
     parser.add_argument("overrides", nargs="*")
     flags = parser.parse_intermixed_args(overrides)
-    parsed = [parse_override(word) for word in flags.overrides]
+    parsed = [parse_override(quote_variants(word)) for word in flags.overrides]
     if problem:
         require(
             all(each.key_or_group != "problem" for each in parsed),
@@ -60,6 +61,7 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
     # It sorts by time, and commands that start together still differ.
     sweep = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{secrets.token_hex(2)}"
     with hydra_session(sweep, recipes) as hydra:
+        register_variants(parsed, hydra)
         if flags.cfg == "job":
             print(
                 as_built(hydra.compose_config(ROOT, _lines(parsed), RunMode.RUN), problem), end=""
