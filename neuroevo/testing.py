@@ -25,6 +25,8 @@ from neuroevo.tasks.network_task import NetworkTask
 
 GENERATIONS = 6
 POPULATION = 11
+# The trait by which the check tells individuals apart.
+TAG = "contract_tag"
 
 
 class ContractError(AssertionError):
@@ -35,8 +37,8 @@ def check_operator(operator: Operator | type[Operator] | str) -> None:
     """Run an operator (an instance, a class or a registered name) on a small network.
 
     Raises `ContractError` unless it returns arrays of the right shapes with no NaN weight and no
-    stale fitness, leaves its inputs unchanged, repeats itself from a seed, continues alike from
-    a checkpoint, and keeps to a budget of evaluations.
+    stale fitness, keeps each individual's traits, leaves its inputs unchanged, repeats itself
+    from a seed, continues alike from a checkpoint, and keeps to a budget of evaluations.
     """
     if isinstance(operator, str):
         discover()
@@ -80,6 +82,14 @@ class _Noise(Mutation):
         return offspring.with_weights(offspring.weights + noise)
 
 
+@dataclass
+class _Tagging(Mutation):
+    """Gives each individual a tag that no other has had."""
+
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        return offspring.with_traits(**{TAG: search.rng.random(len(offspring))})
+
+
 def _objective() -> NetworkObjective:
     x = np.random.default_rng(0).uniform(-1, 1, (40, 2))
     dataset = Dataset((Record(x, np.sin(3 * x[:, :1]) * x[:, 1:]),), (), ("a", "b"), ("y",))
@@ -94,10 +104,12 @@ class _WatchedSearch(Search):
         self.watched = _restored(pattern, pattern)
         self.referee = _objective()  # its evaluations are not the search's
         slots = [Slot(SURVIVORS if pattern.kind == "selection" else pattern.kind, self.watched)]
+        slots.insert(0, Slot("tagging", _Tagging()))
         if not isinstance(pattern, Mutation):
             slots.insert(0, Slot("mutation", _Noise()))
         objective, rng = _objective(), np.random.default_rng(0)
         parents = objective.sample(max(POPULATION, pattern.min_population), rng)
+        parents = parents.with_traits(**{TAG: rng.random(len(parents))})
         super().__init__(objective, slots, parents, rng, Meter(budget, objective.counter))
 
     def advanced(self, generations: int) -> _WatchedSearch:
@@ -110,6 +122,7 @@ class _WatchedSearch(Search):
         """All that operators share."""
         populations = (self.parents, self.offspring, self.best, *more)
         own = [array for p in populations for array in (p.weights, p.mask, p.fitness)]
+        own += [array for p in populations for array in p.traits.values()]
         return [*own, self.objective.box.lower, self.objective.box.upper]
 
     def _operate(self, slot: Slot, offspring: Population) -> Population:
@@ -123,6 +136,7 @@ class _WatchedSearch(Search):
             raise ContractError(str(error)) from error
         self._expect_unchanged(before, shared)
         self._expect_sound(result, len(offspring))
+        self._expect_traits(result, offspring)
         return result
 
     def _observed(self, offspring: Population) -> Population:
@@ -136,12 +150,24 @@ class _WatchedSearch(Search):
     def _expect_unchanged(self, before: list[Any], after: list[Any]) -> None:
         _expect(self.watched, _equal(before, after), "changed its input in place. Copy it first.")
 
-    def _expect_sound(self, result: Population, rows: int) -> None:
+    def _expect_traits(self, result: Population, offspring: Population) -> None:
+        known = Population.concatenate([offspring, self.parents, self.best])
+        owners = result.traits[TAG][:, None] == known.traits[TAG]
+        if isinstance(self.watched, Selection):
+            owners &= (result.weights[:, None] == known.weights).all(axis=2)
+        _expect(
+            self.watched,
+            owners.any(axis=1).all(),
+            "lost the traits of an individual, or gave it another's. Build the result with take, "
+            "with_rows, with_weights and with_mask, which carry traits along.",
+        )
+
+    def _expect_sound(self, result: Population, size: int) -> None:
         operator = self.watched
         _expect(
             operator,
-            isinstance(operator, Selection) or len(result) == rows,
-            f"returned {len(result)} rows for {rows}. Only a selection may change their number.",
+            isinstance(operator, Selection) or len(result) == size,
+            f"returned {len(result)} individuals for {size}. Only a selection may do that.",
         )
         _expect(
             operator,
@@ -154,8 +180,8 @@ class _WatchedSearch(Search):
         _expect(
             operator,
             np.allclose(result.fitness[scored], actual[scored], rtol=1e-9, atol=0),
-            "returned a fitness that is not its row's. Use with_weights and with_mask, which mark "
-            "changed rows as unscored.",
+            "returned a fitness that is not its individual's. Use with_weights and with_mask, "
+            "which mark changed individuals as unscored.",
         )
 
 
@@ -182,7 +208,9 @@ def _restored(value: Any, pattern: Operator) -> Any:
 
 
 def _equal(first: list[Any], second: list[Any]) -> bool:
-    return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(first, second, strict=True))
+    return len(first) == len(second) and all(
+        np.array_equal(a, b, equal_nan=True) for a, b in zip(first, second, strict=True)
+    )
 
 
 def _expect(operator: Operator, condition: object, complaint: str) -> None:

@@ -47,12 +47,13 @@ FAULTS = [
     (in_place, "in place"),
     (lambda rows, _: rows.weights, "must return a Population"),
     (lambda rows, _: Population(rows.weights[:, 1:], rows.mask, rows.fitness), "wrong shape"),
-    (lambda rows, _: rows.take([0, 1]), "2 rows for 11"),
+    (lambda rows, _: rows.take([0, 1]), "2 individuals for 11"),
     (lambda rows, _: Population.unscored(rows.weights.astype("f"), rows.mask), "other types"),
     (lambda rows, _: rows.with_weights(rows.weights * np.nan), "NaN"),
-    (lambda rows, _: Population(rows.weights / 2, rows.mask, rows.fitness), "not its row's"),
+    (lambda rows, _: Population(rows.weights / 2, rows.mask, rows.fitness), "not its individual's"),
     (lambda rows, _: rows.with_weights(rows.weights * random.random()), "from one seed"),
     (lambda rows, _: rows.with_weights(rows.weights / (2 + next(calls))), "from one seed"),
+    (lambda rows, _: Population.unscored(rows.weights / 2, rows.mask), "lost the traits"),
     (spendthrift, "more evaluations"),
 ]
 
@@ -112,6 +113,15 @@ def test_an_observer_that_changes_the_trials_fails():
 
     with pytest.raises(ContractError, match="in place"):
         check_operator(Meddling)
+
+
+def test_a_selection_that_leaves_the_traits_in_their_old_places_fails():
+    class Careless(Selection):
+        def select(self, offspring, search):
+            return offspring.take(offspring.ranking()).with_traits(**offspring.traits)
+
+    with pytest.raises(ContractError, match="gave it another's"):
+        check_operator(Careless)
 
 
 def test_only_operators_are_checked():

@@ -61,13 +61,18 @@ class Run:
         objective: Objective,
         parents: Population | None = None,
         slots: Sequence[Slot] | None = None,
+        size: int | None = None,
     ) -> Search:
-        """A new search, by default of random candidates under fresh operators of the recipe."""
+        """A new search, by default under fresh operators of the recipe.
+
+        Without `parents` it starts from random individuals: `size`, or the recipe's population.
+        """
         rng = self.spawn_rng()
         if parents is None:
-            cells = self.recipe.population * len(objective.box.lower)
+            size = size or self.recipe.population
+            cells = size * len(objective.box.lower)
             check_limit("weights in the population", cells, MAX_CELLS, "Make it smaller.")
-            parents = objective.sample(self.recipe.population, rng)
+            parents = objective.sample(size, rng)
         slots = self.recipe.new_slots() if slots is None else slots
         return Search(objective, slots, parents, rng, self.meter, self.recipe.bound_handling)
 

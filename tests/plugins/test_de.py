@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights import de
 from scipy import stats
 
@@ -35,7 +36,9 @@ def test_mutants_follow_the_published_formulas(mutation, scored):
 
 def test_every_choice_of_other_rows_is_equally_likely():
     search = search_with(random_rows(5, 2))
-    counts = Counter(tuple(de.Rand1().others(search.parents, search)[2]) for _ in range(2400))
+    counts = Counter(
+        tuple(de.other_places(de.Rand1(), search.parents, search)[2]) for _ in range(2400)
+    )
     assert set(counts) == set(itertools.permutations([0, 1, 3, 4], 3))
     assert stats.chisquare(list(counts.values())).pvalue > 0.01
 
@@ -64,7 +67,7 @@ def test_greedy_keeps_the_weights_and_mask_of_each_trial_that_is_no_worse():
         return Population(np.full((3, 1), value), np.full((3, 2), bool(value)), np.array(fitness))
 
     search = search_with(rows(0.0, [2.0, 2.0, 2.0]))
-    kept = de.Greedy().select(rows(1.0, [1.0, 2.0, 3.0]), search)
+    kept = Greedy().select(rows(1.0, [1.0, 2.0, 3.0]), search)
     assert kept.weights[:, 0].tolist() == kept.mask[:, 1].tolist() == [1, 1, 0]
     assert kept.fitness.tolist() == [1, 2, 2]
 

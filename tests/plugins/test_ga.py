@@ -4,8 +4,10 @@ import random
 import numpy as np
 import pytest
 from deap import tools
+from neuroevo_plugins.deap_adapter import DeapOperator
+from neuroevo_plugins.selection.deap_selections import Best, DoubleTournament, Worst
+from neuroevo_plugins.selection.elitism import Elitism
 from neuroevo_plugins.weights import ga
-from neuroevo_plugins.weights.deap_adapter import DeapOperator
 from scipy import stats
 
 from neuroevo import NeuroevoError, Population, minimize
@@ -92,14 +94,14 @@ def test_selections_favour_low_losses_of_any_sign_and_shun_failures(name):
 
 
 def test_the_double_tournament_favours_fewer_switches():
-    selection, sparse = ga.DoubleTournament(parsimony_size=2), np.arange(400) % 2 == 0
+    selection, sparse = DoubleTournament(parsimony_size=2), np.arange(400) % 2 == 0
     rows = Population(np.zeros((400, 1)), np.column_stack([sparse | True, ~sparse]), np.ones(400))
     assert selection.select(rows, search_with(rows, mates=selection)).mask[:, 1].mean() < 0.35
 
 
 def test_survivors_come_from_parents_and_offspring_and_include_the_elites():
     parents, offspring = rows_of([[1], [4], [6]]), rows_of([[2], [3], [5]], [4, 9, 25])
-    for selection, expected in ((ga.Best(elites=0), [1, 2, 3]), (ga.Worst(elites=1), [1, 6, 5])):
+    for selection, expected in ((Best(elites=0), [1, 2, 3]), (Worst(elites=1), [1, 6, 5])):
         survivors = selection.select(offspring, search_with(parents, selection=selection))
         assert survivors.weights[:, 0].tolist() == expected
 
@@ -107,7 +109,7 @@ def test_survivors_come_from_parents_and_offspring_and_include_the_elites():
 @pytest.mark.parametrize(("elites", "expected"), [(0, [4, 25, 9]), (1, [4, 1, 9]), (9, [4, 1, 9])])
 def test_elites_replace_only_worse_offspring(elites, expected):
     search = search_with(rows_of([[1], [4], [6]]))
-    survivors = ga.Elitism(elites).select(rows_of([[2], [5], [3]], [4, 25, 9]), search)
+    survivors = Elitism(elites).select(rows_of([[2], [5], [3]], [4, 25, 9]), search)
     assert survivors.fitness.tolist() == expected
 
 

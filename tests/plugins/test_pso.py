@@ -2,7 +2,7 @@ import copy
 
 import numpy as np
 import pytest
-from neuroevo_plugins.weights.de import Greedy
+from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights.draws import new_seed, uniform_pair
 from neuroevo_plugins.weights.pso import ParticleSwarm
 
@@ -38,3 +38,11 @@ def test_the_swarm_flies_as_a_plain_one(neighbourhood):
         search.step()
     np.testing.assert_allclose(search.offspring.weights, x, atol=1e-10)
     np.testing.assert_allclose(search.parents.weights, own, atol=1e-10)
+
+
+def test_a_trait_set_earlier_in_the_generation_stays():
+    swarm = ParticleSwarm()
+    search = search_with(random_rows(3, 2), mutation=swarm, selection=Greedy())
+    search.step()
+    moved = swarm.mutate(search.parents.with_traits(age=[1, 2, 3]), search)
+    assert moved.traits["age"].tolist() == [1, 2, 3]

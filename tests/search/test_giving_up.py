@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights import de, pso
 from numpy.testing import assert_array_equal
 
@@ -17,7 +18,7 @@ class WholeObjective(NetworkObjective):
 
 
 @dataclass
-class OwnGreedy(de.Greedy):
+class OwnGreedy(Greedy):
     """It might read the losers' losses, so it does not inherit the promise."""
 
 
@@ -36,11 +37,11 @@ def searched(operators, objective_type=NetworkObjective, schedule=None):
 @pytest.mark.parametrize(
     "operators",
     [
-        (de.Rand1, de.Binomial, de.Greedy),
-        (de.Rand2, de.Exponential, de.Greedy),
-        (de.Best1, de.Binomial, de.Greedy),
-        (de.CurrentToBest1, de.Greedy),
-        (pso.ParticleSwarm, de.Greedy),
+        (de.Rand1, de.Binomial, Greedy),
+        (de.Rand2, de.Exponential, Greedy),
+        (de.Best1, de.Binomial, Greedy),
+        (de.CurrentToBest1, Greedy),
+        (pso.ParticleSwarm, Greedy),
     ],
 )
 def test_the_search_is_the_same_to_the_last_bit(operators):
@@ -53,7 +54,7 @@ def test_the_search_is_the_same_to_the_last_bit(operators):
 
 
 @pytest.mark.parametrize(
-    ("selection", "schedule"), [(OwnGreedy, Schedule()), (de.Greedy, Schedule(every=2))]
+    ("selection", "schedule"), [(OwnGreedy, Schedule()), (Greedy, Schedule(every=2))]
 )
 def test_no_trial_is_given_up_where_its_loss_may_be_used(selection, schedule):
     search = searched((de.Rand1, de.Binomial, selection), schedule=schedule)

@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from neuroevo_plugins.weights.de import Greedy
+from neuroevo_plugins.selection.greedy import Greedy
 
 from neuroevo import LocalSearch, Mutation, NeuroevoError, Population, Schedule, Slot
 from neuroevo.search.budget import Budget

@@ -63,7 +63,8 @@ class Sprout(TopologyJump):
         weights, mask = np.where(layout.live(parents.mask), parents.weights, 0.0), parents.mask
         for row in range(count):
             self._sprout(layout, weights[row], mask[row], fresh[row], rng)
-        return offspring.with_rows(rows, Population.unscored(weights, mask))
+        sprouts = Population.unscored(weights, mask).with_traits(**parents.traits)
+        return offspring.with_rows(rows, sprouts)
 
     def _sprout(
         self, layout: Layout, weights: Floats, mask: Bools, fresh: Floats, rng: np.random.Generator
@@ -180,7 +181,7 @@ def _removals(layout: Layout, row: Population, equations: NormalEquations) -> Po
     weights, mask = row.weights.repeat(len(off), axis=0), row.mask.repeat(len(off), axis=0)
     weights[:, live] += np.concatenate(steps)
     mask[np.arange(len(off)), off] = False
-    return Population.unscored(weights, mask)
+    return row.take([0] * len(off)).with_weights(weights).with_mask(mask)
 
 
 def _detours(

@@ -7,18 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neuroevo import Box, Floats, Mutation, Population, Search, register, require
+from neuroevo_plugins.deap_internals import cma_axes, cma_draws, cma_lengths, cma_update
 
 # Each generation decomposes a square matrix of this side.
 MAX_VARIABLES = 2_000
 # Beyond these, float64 no longer resolves the distribution's axes or the losses' differences.
-LONGEST_AXIS_RATIO = 1e7
+WORST_CONDITION = 1e7
 RESOLUTION = 1e-14
-
-
-class Point(np.ndarray):
-    """An array with the attribute that DEAP sorts by. Higher is better."""
-
-    fitness: float
 
 
 def widths(box: Box) -> Floats:
@@ -29,7 +24,7 @@ def widths(box: Box) -> Floats:
 @register("cmaes")
 @dataclass
 class CovarianceAdaptation(Mutation):
-    """Draw all rows from a normal distribution that learns from the best; restart when it ends."""
+    """Draw from a normal distribution that learns from the best, and restart when it ends."""
 
     min_population: ClassVar[int] = 4
 
@@ -53,9 +48,8 @@ class CovarianceAdaptation(Mutation):
         box = search.objective.box
         if self.distribution is None:
             self._start((search.best.weights[0] - box.lower) / widths(box))
-        # DEAP's own `generate` would draw from NumPy's global generator.
-        normal, cma = search.rng.standard_normal(offspring.weights.shape), self.distribution
-        self.drawn = box.lower + widths(box) * (cma.centroid + cma.sigma * normal @ cma.BD.T)
+        normal = search.rng.standard_normal(offspring.weights.shape)
+        self.drawn = box.lower + widths(box) * cma_draws(self.distribution, normal)
         return offspring.with_weights(self.drawn)
 
     def observe(self, trials: Population, search: Search) -> None:
@@ -63,18 +57,12 @@ class CovarianceAdaptation(Mutation):
         if drawn is None or len(trials) < 2:
             return
         cma = self.distribution
-        if cma.lambda_ != len(trials):
-            cma.lambda_ = len(trials)
-            cma.computeParams(cma.params)
-        points = [row.view(Point) for row in self._coordinates(trials, drawn, search)]
-        for point, loss in zip(points, trials.fitness.tolist(), strict=True):
-            point.fitness = -loss
         with np.errstate(all="ignore"):  # a collapsed distribution is noticed below
-            cma.update(points)
+            cma_update(cma, self._coordinates(trials, drawn, search), trials.fitness)
         best, worst = float(trials.fitness.min()), float(trials.fitness.max())
-        reach = cma.sigma * cma.diagD[-1]
+        reach, condition = cma_axes(cma)
         if not (
-            cma.cond < LONGEST_AXIS_RATIO
+            condition < WORST_CONDITION
             and RESOLUTION < reach < 1 / RESOLUTION
             and worst - best > RESOLUTION * abs(best)
         ):
@@ -88,12 +76,12 @@ class CovarianceAdaptation(Mutation):
     def _coordinates(self, trials: Population, drawn: Floats, search: Search) -> Floats:
         """The trials in the distribution's units.
 
-        A row that the bounds or another operator moved may lie where no draw could. Its step is
+        One that the bounds or another operator moved may lie where no draw could. Its step is
         shortened to a likely length, or the step size would explode.
         """
         cma, box = self.distribution, search.objective.box
         steps = (trials.weights - box.lower) / widths(box) - cma.centroid
-        lengths = np.linalg.norm(steps @ cma.B / cma.diagD, axis=1) / cma.sigma
+        lengths = cma_lengths(cma, steps)
         likely = math.sqrt(cma.dim) + 2 * cma.dim / (cma.dim + 2)
         moved = len(drawn) != len(trials) or (drawn != trials.weights).any(axis=1)
         shares = np.where(moved, likely / np.maximum(lengths, likely), 1.0)

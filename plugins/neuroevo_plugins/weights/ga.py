@@ -1,4 +1,4 @@
-"""Genetic algorithms: the operators of `deap.tools` that suit real vectors, and elitism.
+"""Genetic algorithms: the crossovers and mutations of `deap.tools` that suit real vectors.
 
 DEAP calls the probability for each gene `indpb`, and its own pages describe each function.
 """
@@ -8,80 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from neuroevo import Population, Search, Selection, check_range, register
-from neuroevo_plugins.weights.deap_adapter import (
-    ArrayDraws,
-    DeapCrossover,
-    DeapMutation,
-    DeapSelection,
-)
-
-
-@register("elitism")
-@dataclass
-class Elitism(Selection):
-    """The offspring replace the parents, but the best parents replace worse offspring."""
-
-    elites: int = 1
-
-    def __post_init__(self) -> None:
-        check_range("elites", self.elites, 0)
-
-    def select(self, offspring: Population, search: Search) -> Population:
-        count = min(self.elites, len(offspring), len(search.parents))
-        best, worst = search.parents.ranking()[:count], offspring.ranking()[::-1][:count]
-        better = search.parents.fitness[best] < offspring.fitness[worst]
-        if not better.any():
-            return offspring
-        return offspring.with_rows(worst[better], search.parents.take(best[better]))
-
-
-@register("selTournament")
-@dataclass
-class Tournament(DeapSelection):
-    """DEAP: the best of `tournsize` random rows, again and again."""
-
-    tournsize: int = 3
-
-
-@register("selDoubleTournament")
-@dataclass
-class DoubleTournament(DeapSelection):
-    """DEAP: a tournament on the loss, and one that favours fewer switches on."""
-
-    fitness_size: int = 3
-    parsimony_size: float = 1.4
-    fitness_first: bool = True
-
-
-@register("selRoulette")
-@dataclass
-class Roulette(DeapSelection):
-    """DEAP: random rows, with chances in proportion to their rank."""
-
-
-@register("selStochasticUniversalSampling")
-@dataclass
-class UniversalSampling(DeapSelection):
-    """DEAP: roulette by rank, with one spin and evenly spaced pointers."""
-
-
-@register("selBest")
-@dataclass
-class Best(DeapSelection):
-    """DEAP: the best rows."""
-
-
-@register("selWorst")
-@dataclass
-class Worst(DeapSelection):
-    """DEAP: the worst rows, as a control in an experiment."""
-
-
-@register("selRandom")
-@dataclass
-class Random(DeapSelection):
-    """DEAP: random rows, whatever their loss."""
+from neuroevo import Population, Search, register
+from neuroevo_plugins.deap_adapter import DeapCrossover, DeapMutation
+from neuroevo_plugins.deap_internals import ArrayDraws
 
 
 @register("cxBlend")
@@ -97,7 +26,9 @@ class Blend(DeapCrossover):
         weights = offspring.weights.copy()
         firsts = 2 * (self.generator.rng.random(len(weights) // 2) < self.probability).nonzero()[0]
         self.generator.shape = len(firsts), weights.shape[1]
-        with np.errstate(over="ignore", invalid="ignore"):  # the search scores such rows as failed
+        with np.errstate(
+            over="ignore", invalid="ignore"
+        ):  # the search scores such individuals as failed
             children = self.toolbox.crossover([weights[firsts]], [weights[firsts + 1]])
         (weights[firsts],), (weights[firsts + 1],) = children
         return offspring.with_weights(weights)
@@ -177,7 +108,7 @@ class Polynomial(DeapMutation):
 @register("mutShuffleIndexes")
 @dataclass
 class Shuffle(DeapMutation):
-    """DEAP: swap each gene with another of its row, with probability `indpb`."""
+    """DEAP: swap each gene with another of its individual, with probability `indpb`."""
 
     min_weights: ClassVar[int] = 2
 

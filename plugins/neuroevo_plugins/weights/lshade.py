@@ -1,12 +1,12 @@
-"""L-SHADE (Tanabe and Fukunaga, 2014): success-history adaptation and a shrinking population."""
+"""L-SHADE (Tanabe and Fukunaga, 2014): its mutation, which adapts to past successes."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
-from neuroevo import Floats, Mutation, Population, Search, check_range, register, require
-from neuroevo_plugins.weights.de import Greedy, binomial_mix
+from neuroevo import Floats, Mutation, Population, Search, check_range, register
+from neuroevo_plugins.weights.de import binomial_mix
 
 # The scale of the draws around a remembered factor or rate.
 SPREAD = 0.1
@@ -27,13 +27,13 @@ class SuccessHistory(Mutation):
     min_population: ClassVar[int] = 4
 
     memory: int = 6  # H: the generations whose means are remembered
-    best_share: float = 0.11  # p: the share of the rows that count as best
-    archive_ratio: float = 2.6  # beaten parents kept for differences, per row
+    best_share: float = 0.11  # p: the share of the individuals that count as best
+    archive_ratio: float = 2.6  # beaten parents kept for differences, per individual
     # memory x 2: means of the factor and the rate. A rate of NaN holds the draws at zero for good.
     means: Floats = field(init=False, repr=False)
     updates: int = field(init=False, repr=False, default=0)
     archive: Floats = field(init=False, repr=False)
-    # The rows that the last trials came from, and the factor and the rate of each.
+    # The individuals that the last trials came from, and the factor and the rate of each.
     pending: tuple[Population, Floats, Floats] | None = field(init=False, repr=False, default=None)
 
     def __post_init__(self) -> None:
@@ -92,31 +92,3 @@ class SuccessHistory(Mutation):
         angles = rng.uniform(np.arctan(-factor / SPREAD), np.pi / 2)
         factors = np.clip(factor + SPREAD * np.tan(angles), 1e-12, 1)
         return factors, np.minimum(np.fmax(rate + SPREAD * rng.standard_normal(size), 0), 1)
-
-
-@register("shrinking")
-@dataclass
-class Shrinking(Greedy):
-    """Greedy selection, then drop the worst so that `smallest` rows remain as the budget ends."""
-
-    smallest: int = 4
-    first_size: int = field(init=False, repr=False, default=0)
-
-    def __post_init__(self) -> None:
-        check_range("smallest", self.smallest, 1)
-
-    def select(self, offspring: Population, search: Search) -> Population:
-        self.first_size = max(self.first_size, len(offspring))
-        survivors = super().select(offspring, search)
-        last_size = max(self.smallest, *(slot.operator.min_population for slot in search.slots))
-        size = round(self.first_size + (last_size - self.first_size) * search.progress)
-        if size >= len(survivors):
-            return survivors
-        return survivors.take(np.sort(survivors.ranking()[:size]))
-
-    def check(self, search: Search) -> None:
-        super().check(search)
-        require(
-            search.chooses_survivors(self),
-            "shrinking chooses survivors, not mates. Use it as selection=shrinking.",
-        )

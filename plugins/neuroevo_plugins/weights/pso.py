@@ -23,11 +23,11 @@ from neuroevo_plugins.weights.draws import new_seed, uniform_pair
 
 
 @compiled
-def _best_of(losses: Floats, row: int, offsets: range) -> int:
-    """The best of the rows that lie at these offsets from `row`, which wins a tie."""
-    best = row
+def _best_of(losses: Floats, individual: int, offsets: range) -> int:
+    """The best of the individuals that lie at these offsets from `individual`, which wins a tie."""
+    best = individual
     for offset in offsets:
-        other = (row + offset) % len(losses)
+        other = (individual + offset) % len(losses)
         if losses[other] < losses[best]:
             best = other
     return best
@@ -52,21 +52,21 @@ def fly(
     inertia, cognitive, social = pulls
     size, count = positions.shape
     overall = _best_of(losses, 0, range(size))
-    for row in range(size):
-        leader = _best_of(losses, row, range(-1, 2)) if ring else overall
+    for individual in range(size):
+        leader = _best_of(losses, individual, range(-1, 2)) if ring else overall
         for i in range(count):
-            here, draws = positions[row, i], uniform_pair(seed, row * count + i)
+            here, draws = positions[individual, i], uniform_pair(seed, individual * count + i)
             velocity = (
-                inertia * velocities[row, i]
-                + cognitive * draws[0] * (bests[row, i] - here)
+                inertia * velocities[individual, i]
+                + cognitive * draws[0] * (bests[individual, i] - here)
                 + social * draws[1] * (bests[leader, i] - here)
             )
             limit = velocity_limit * (upper[i] - lower[i])
             velocity = min(max(velocity, -limit), limit)
-            moved[row, i] = there = here + velocity
+            moved[individual, i] = there = here + velocity
             # A particle that kept its speed would press against the bound, or bounce for ever.
             stopped = binding & ((there < lower[i]) | (there > upper[i]))
-            velocities[row, i] = 0.0 if stopped else velocity
+            velocities[individual, i] = 0.0 if stopped else velocity
 
 
 @register("pso")
@@ -98,9 +98,9 @@ class ParticleSwarm(Mutation):
         )
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        if offspring is not search.parents:  # a crossover may have left the rows unscored
+        if offspring is not search.parents:  # a crossover may have left the individuals unscored
             offspring = search.score(offspring)
-        # Where a selection or a schedule has dropped rows, the particles restart from their bests.
+        # Where a selection or a schedule has dropped some, the particles restart from their bests.
         shape, box = offspring.weights.shape, search.objective.box
         particles = search.offspring if search.offspring.weights.shape == shape else offspring
         if self.velocities.shape != shape:
@@ -120,4 +120,5 @@ class ParticleSwarm(Mutation):
             box.binding,
             moved,
         )
-        return particles.with_weights(moved)
+        flown, traits = particles.with_weights(moved), offspring.traits
+        return flown.with_traits(**traits) if traits else flown

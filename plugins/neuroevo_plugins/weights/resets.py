@@ -11,9 +11,9 @@ from neuroevo import Population, Search, TopologyJump, check_range, register
 @register("reset_duplicates")
 @dataclass
 class ResetDuplicates(TopologyJump):
-    """Draw new weights and switches for each row that repeats an earlier one."""
+    """Draw new weights and switches for each individual that repeats an earlier one."""
 
-    # Rows with the same live weights are duplicates if none of those differs by more than this.
+    # Individuals with the same live weights are duplicates if none differs by more than this.
     tolerance: float = 0.05
 
     def __post_init__(self) -> None:
@@ -23,19 +23,21 @@ class ResetDuplicates(TopologyJump):
         live = search.objective.live(offspring.mask)
         originals: dict[bytes, list[int]] = {}
         repeats = np.zeros(len(offspring), dtype=np.bool_)
-        for row, weights in enumerate(offspring.weights):
-            alike = originals.setdefault(live[row].tobytes(), [])
-            gaps = np.abs(offspring.weights[alike] - weights)[:, live[row]]
-            repeats[row] = (gaps <= self.tolerance).all(axis=1).any()
-            if not repeats[row]:
-                alike.append(row)
-        return offspring.with_rows(repeats, search.objective.sample(repeats.sum(), search.rng))
+        for individual, weights in enumerate(offspring.weights):
+            alike = originals.setdefault(live[individual].tobytes(), [])
+            gaps = np.abs(offspring.weights[alike] - weights)[:, live[individual]]
+            repeats[individual] = (gaps <= self.tolerance).all(axis=1).any()
+            if not repeats[individual]:
+                alike.append(individual)
+        fresh = search.objective.sample(repeats.sum(), search.rng)
+        kept = {name: own[repeats] for name, own in offspring.traits.items()}
+        return offspring.with_rows(repeats, fresh.with_traits(**kept | dict(fresh.traits)))
 
 
 @register("reset_poorest")
 @dataclass
 class ResetPoorest(TopologyJump):
-    """Draw new switches for the rows with the worst fitness. Their weights stay."""
+    """Draw new switches for the individuals with the worst fitness. Their weights stay."""
 
     share: float = 0.25
 

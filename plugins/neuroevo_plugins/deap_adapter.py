@@ -3,11 +3,9 @@
 A subclass is registered under its function's name, and its settings are that function's arguments.
 """
 
-import random
 from array import array
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from types import FunctionType
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -23,6 +21,7 @@ from neuroevo import (
     check_range,
     require,
 )
+from neuroevo_plugins.deap_internals import Draws, Entrant, Rank, drawing_from
 
 # The range of each argument that DEAP's functions leave unchecked.
 RANGES = {
@@ -42,54 +41,13 @@ Genes: TypeAlias = "list[array[float]]"
 
 
 def as_genes(weights: Floats) -> Genes:
-    """Rows as DEAP's individuals. Unlike lists, they convert by a plain copy."""
-    return [array("d", row.tobytes()) for row in weights]
+    """Individuals as DEAP's individuals. Unlike lists, they convert by a plain copy."""
+    return [array("d", individual.tobytes()) for individual in weights]
 
 
 def as_weights(genes: Genes) -> Floats:
-    """DEAP's individuals as rows."""
+    """DEAP's individuals as individuals."""
     return np.frombuffer(bytearray().join(genes)).reshape(len(genes), -1)
-
-
-def drawing_from(generator: Any, function: Any) -> Any:
-    """A function of DEAP whose name `random`, in its helpers too, means `generator`.
-
-    Seeding the global generator instead would disturb the program around us, and any thread
-    that drew from it would disturb the search.
-    """
-    names = {**function.__globals__, "random": generator}
-
-    def rebound(f: Any) -> FunctionType:
-        return FunctionType(f.__code__, names, f.__name__, f.__defaults__, f.__closure__)
-
-    for name, value in function.__globals__.items():
-        if isinstance(value, FunctionType) and value.__globals__ is function.__globals__:
-            names[name] = rebound(value)
-    return rebound(function)
-
-
-class Draws(random.Random):
-    """Python's generator with a quicker `choice`, in which tournaments spend most of their time."""
-
-    def choice(self, seq: Any) -> Any:
-        return seq[int(self.random() * len(seq))]
-
-
-class ArrayDraws:
-    """Stands in for `random` when a function of DEAP is given a whole array as one gene.
-
-    A function that treats each gene alike then changes a population in one call.
-    """
-
-    def __init__(self, seed: int) -> None:
-        self.rng = np.random.Generator(np.random.SFC64(seed))
-        self.shape: tuple[int, ...] = ()  # of the next `random()`
-
-    def random(self) -> Floats:
-        return self.rng.random(self.shape)
-
-    def gauss(self, mu: float, sigma: Floats) -> Floats:
-        return mu + sigma * self.rng.standard_normal(sigma.shape)
 
 
 @dataclass
@@ -135,7 +93,7 @@ class DeapVariation(DeapOperator):
     bounded: ClassVar[bool] = False  # whether the function takes `low` and `up`
 
     def prepared(self, offspring: Population, search: Search) -> tuple[Genes, dict[str, Any]]:
-        """Each row's genes, and the arguments that depend on the search."""
+        """Each individual's genes, and the arguments that depend on the search."""
         weights, box = offspring.weights, search.objective.box
         if not self.bounded:
             return as_genes(weights), {}
@@ -150,7 +108,7 @@ class DeapVariation(DeapOperator):
 
 @dataclass
 class DeapCrossover(DeapVariation, Crossover):
-    """Crosses rows 0 and 1, 2 and 3, and so on, each pair with `probability`."""
+    """Crosses individuals 0 and 1, 2 and 3, and so on, each pair with `probability`."""
 
     min_population: ClassVar[int] = 2
 
@@ -167,44 +125,21 @@ class DeapCrossover(DeapVariation, Crossover):
 
 @dataclass
 class DeapMutation(DeapVariation, Mutation):
-    """Mutates each row with `probability`."""
+    """Mutates each individual with `probability`."""
 
     probability: float = 1.0
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         genes, arguments = self.prepared(offspring, search)
-        for row in range(len(genes)):
+        for individual in range(len(genes)):
             if self.generator.random() < self.probability:
-                (genes[row],) = self.toolbox.mutation(genes[row], **arguments)
+                (genes[individual],) = self.toolbox.mutation(genes[individual], **arguments)
         return offspring.with_weights(as_weights(genes))
-
-
-class Rank(float):
-    """How many rows are no better than this one, as a fitness of DEAP's.
-
-    Roulette needs a positive, finite fitness that is higher for the better, which a loss is not.
-    """
-
-    @property
-    def values(self) -> tuple[float]:
-        return (self,)
-
-
-@dataclass(slots=True)
-class Entrant:
-    """A row as DEAP's selections see it."""
-
-    row: int
-    fitness: Rank
-    size: int  # its switches that are on
-
-    def __len__(self) -> int:
-        return self.size
 
 
 @dataclass
 class DeapSelection(DeapOperator, Selection):
-    """Chooses mates among the rows, or survivors among the parents and their offspring."""
+    """Chooses mates among the individuals, or survivors among the parents and their offspring."""
 
     elites: int = 1  # the best survivors, which are kept for certain
 
@@ -217,4 +152,4 @@ class DeapSelection(DeapOperator, Selection):
         sizes = pool.mask.sum(axis=1).tolist()
         entrants = list(map(Entrant, range(len(pool)), map(Rank, ranks.tolist()), sizes))
         chosen = self.toolbox.selection(entrants, size - len(elites)) if size > len(elites) else []
-        return pool.take(elites + [entrant.row for entrant in chosen])
+        return pool.take(elites + [entrant.place for entrant in chosen])
