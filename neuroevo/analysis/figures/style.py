@@ -107,3 +107,4 @@ def choose_scale(axes: Axes, which: Literal["x", "y"]) -> None:
         axis.get_major_locator().set_params(numticks=ticks + 1)  # type: ignore[call-arg]
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(NullLocator())
+    axes.autoscale_view()  # or the margins of a linear axis may stay

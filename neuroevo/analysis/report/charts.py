@@ -70,8 +70,8 @@ def _picture(panels: Sequence[Panel]) -> bytes:
     with style.applied(), rc_context({"svg.fonttype": "none"}):
         figure = Figure(figsize=(12, height))
         # Fixed margins: fitting them would draw every chart twice.
-        margins = {"left": 0.07, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.4 / height}
-        grid = figure.add_gridspec(rows, columns, hspace=0.42, wspace=0.09 * columns, **margins)
+        margins = {"left": 0.07, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.5 / height}
+        grid = figure.add_gridspec(rows, columns, hspace=0.45, wspace=0.09 * columns, **margins)
         for place, draw in enumerate(panels):
             draw(figure.add_subplot(grid[place]))
         picture = io.BytesIO()
@@ -95,7 +95,9 @@ def _convergence(axes: Axes, drawn: Drawn, curves: Curves, cost: str, of_functio
 def _anytime(
     axes: Axes, profile: Profile, looks: Mapping[str, Look], title: str = "Anytime ECDF"
 ) -> None:
-    budgets = np.geomspace(1, max(profile.longest, 10), 400)
+    first = min(own.hits.min() for each in profile.problems for own in each.values())
+    start = 10 ** np.floor(np.log10(max(1, min(first, profile.longest) - 1)))
+    budgets = np.geomspace(start, max(profile.longest, 10 * start), 400)
     for name in profile.algorithms:
         look, shares = looks[name], profile.ecdf(name, budgets)
         axes.step(budgets, shares, where="post", color=look.colour, dashes=look.dashes)
@@ -105,12 +107,13 @@ def _anytime(
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     easiest, hardest = profile.targets[[0, -1]]
     targets = f"{len(profile.targets)} targets for {profile.metric}, {easiest:.3g} to {hardest:.3g}"
-    axes.set_title(f"{title}\n{targets}", pad=2)
+    axes.set_title(f"{title}\n{targets}", pad=6)
 
 
 def _reach(axes: Axes, drawn: Drawn, contest: Contest) -> None:
     for entry, look in drawn:
         values = style.plottable(np.sort(list(entry.results(contest.metric).values())))
+        values[np.abs(values) < contest.precision] = contest.precision  # they tie
         if len(finite := values[np.isfinite(values)]):
             shares = np.arange(len(finite) + 1) / len(values)
             steps = np.append(finite[0], finite)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from neuroevo.common.text import latex_text
 
 # Widths are in digits of \footnotesize. A line of the standard classes holds 78 to 81.
 _LINE, _GAP = 77, 1.5
-_NAME, _PROSE, _HEADING = 16, 30, 8
+_NAME, _PROSE, _HEADING = 16, 30, 12
 _PAGE = 38  # lines
 _MARKS = {BETTER: r"$^{*}$", WORSE: r"$^{\dagger}$"}
 
@@ -29,7 +30,8 @@ class Typeset(NamedTuple):
 
 def as_latex(table: ReportTable) -> str:
     """For `\\input`. What is too wide or too long for one `tabular` continues in another."""
-    columns = {key: _column(table, key) for key in table.columns if key != "metric"}
+    headings = _shortened([key for key in table.columns if key != "metric"])
+    columns = {key: _column(table, key, heading) for key, heading in headings.items()}
     heights = [max(cell.lines for cell in row) for row in zip(*columns.values(), strict=True)]
     metrics = [None, *(row.get("metric") for row in table.rows)]
     heights = [lines + (metrics[at] != metrics[at + 1]) for at, lines in enumerate(heights[1:])]
@@ -48,11 +50,21 @@ def as_latex(table: ReportTable) -> str:
     )
 
 
-def _column(table: ReportTable, key: str) -> list[Typeset]:
+def _shortened(names: list[str]) -> dict[str, str]:
+    """Such as `de[cauchy]` and `de (factor=0.3)`, wherever that leaves no doubt."""
+    short = {
+        name: re.sub(r"\b[\w.]+\.(?=\w+=)|\b\w+=(?!none\b)(?=[^()]*\](?: \(|$))", "", name)
+        for name in names
+    }
+    counts = Counter(short.values())
+    return {name: each if counts[each] == 1 else name for name, each in short.items()}
+
+
+def _column(table: ReportTable, key: str, heading: str) -> list[Typeset]:
     """The heading, then the cells."""
     cells = [_cell(row[key], _NAME if key in table.keys else _PROSE) for row in table.rows]
     room = int(max(_HEADING, *(cell.width for cell in cells)))
-    return [_text(key, room, "b", _side(table, key)), *cells]
+    return [_text(heading, room, "b", _side(table, key)), *cells]
 
 
 def _side(table: ReportTable, key: str) -> str:
@@ -72,14 +84,21 @@ def _cell(cell: Cell, room: int) -> Typeset:
 
 
 def _text(text: str, room: int, anchor: str, side: str) -> Typeset:
-    """Broken into lines after a space or a sign, which LaTeX will not do within a name."""
-    pieces = re.findall(rf".{{1,{room}}}(?:$|(?<=[ ,=_.:\[]))|.{{1,{room}}}", shown(text))
-    lines = [piece.strip() for piece in pieces] or [""]
-    width = max(sum(1.7 if c.isupper() or c in "mw=+%&#@" else 1 for c in line) for line in lines)
+    """Broken into lines at signs, which LaTeX will not do. Only a very long word is cut."""
+    ending = r"(?:$|(?<=[ ,=:])|(?<=\.)(?=\D)|(?<=_)(?=.{4})|(?=\[))"
+    line = rf".{{1,{room}}}{ending}|.{{1,{_NAME}}}?{ending}|.{{1,{_NAME}}}"
+    lines = [piece.strip() for piece in re.findall(line, shown(text))] or [""]
+    width = max(sum(map(_width, line)) for line in lines)
     source = r"\\".join(map(latex_text, lines))
     if len(lines) > 1:
         source = rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{source}\end{{tabular}}"
     return Typeset(source, width, len(lines))
+
+
+def _width(character: str) -> float:
+    if character.isupper() or character in "mw=+%&#@<>":
+        return 1.7
+    return 0.8 if character in "fijlrst.,:_()[] " else 1.1 if character.isalpha() else 1
 
 
 def _side_by_side(table: ReportTable, columns: dict[str, list[Typeset]]) -> Iterator[list[str]]:

@@ -107,8 +107,8 @@ def results(study: Study) -> ReportTable:
     ]
     caption = "Medians, in which a failed run counts as infinite; lower is better."
     legend = (
-        f"Bold: the best, or tied with it. {BETTER} Significantly better than all others. "
-        f"{WORSE} Significantly worse than the best (at {LEVEL:.0%}, with Holm's correction)."
+        f"Bold: the best, or tied with it. {BETTER}: significantly better than all others. "
+        f"{WORSE}: significantly worse than the best (at {LEVEL:.0%}, with Holm's correction)."
     )
     return ReportTable("results", caption, rows, ("problem",), legend, records)
 

@@ -35,6 +35,13 @@ def test_latex_escapes_names_and_typesets_numbers():
     assert r"a & $\infty$ \\" in as_latex(table("a", math.inf))
 
 
+def test_latex_headings_are_shortened_where_they_stay_distinct():
+    names = ["de[mates=best]", "ga[mates=none]", "de (a.f=0.3)", "ga (a.f=1)", "ga (b.f=1)"]
+    latex = as_latex(ReportTable("t", "", [dict.fromkeys(names, "x" * 20)]))
+    for heading in ("de{[}best{]}", "ga{[}mates=none{]}", "de (f=0.3)", "ga (a.f=1)", "ga (b.f=1)"):
+        assert heading in latex
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
 @pytest.mark.parametrize("size", ["10pt", "12pt"])
