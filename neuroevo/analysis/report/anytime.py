@@ -1,7 +1,6 @@
 """How soon targets are reached: the expected running time, and the ECDF of running times.
 
-Both follow Hansen, Auger, Brockhoff and Tušar, "Anytime performance assessment in blackbox
-optimization benchmarking", which describes COCO. Running times are counted in evaluations.
+Both are as the COCO platform defines them, and count evaluations.
 """
 
 from __future__ import annotations
@@ -91,7 +90,7 @@ def table_targets(contest: Contest, curves: Curves) -> Floats:
         ends = [[curve.error.min() for curve in own] for own in _curves(contest, curves).values()]
         best = min((float(np.median(each)) for each in ends if each), default=math.inf)
         chosen.append(best + contest.searched_precision)
-    return np.unique(chosen)[::-1]
+    return np.unique([each for each in chosen if math.isfinite(each)])[::-1]
 
 
 def profile(contest: Contest, curves: Curves) -> Profile | None:

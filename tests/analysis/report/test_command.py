@@ -5,9 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from neuroevo import read_curves, read_runs
+from neuroevo.analysis.curve import Curve
+from neuroevo.analysis.report.page import write_report
+from neuroevo.analysis.report.study import build_study
 from neuroevo.cli.report import main
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.tracking.store import open_client, run_folder
@@ -158,3 +162,16 @@ def test_runs_and_curves_are_read_as_data_frames():
 def test_a_data_frame_of_no_sweep_is_refused(sweep):
     with pytest.raises(NeuroevoError, match="--list"):
         read_runs(sweep)
+
+
+def test_a_page_is_written_where_runs_failed_diverged_or_never_improved():
+    runs = [run("de", None, 0, "crashed", "FAILED"), run("de", None, 0, "diverged")]
+    runs += [run("de", 0, 0, "flat"), run("ga", None, 0, "flat", "FAILED")]
+    runs += [run("de", None, 0, f"bbob:f{n}_i1_d2", metrics={"best_value": 1e3}) for n in (1, 2)]
+    curves = {
+        each.run_id: Curve(np.array([20.0]), np.array([0.1]), np.array([error]))
+        for each, error in zip(runs, [0, np.inf, 0, 0, 1e3, 1e3], strict=True)
+    }
+    write_report(build_study(runs), curves, Path("report"))
+    found = [row["ert"] for row in rows("report/ert.csv") if not row["problem"].startswith("bbob")]
+    assert found == ["20.0", "inf"]
