@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlparse
 from urllib.request import url2pathname
 
@@ -118,13 +118,13 @@ def experiment_id(client: MlflowClient, wanted: str | None = None) -> str:
         return str(found.experiment_id) if found else _create_experiment(client, name, file)
 
 
-def find_runs(client: MlflowClient, condition: str) -> Iterator[Run]:
+def find_runs(client: MlflowClient, condition: str, **options: Any) -> Iterator[Run]:
     """Our runs that meet a condition in MLflow's search syntax, the newest first."""
     with store_errors(client.tracking_uri):
         experiments = [each.experiment_id for each in client.search_experiments()]
         query, token = f"tags.format = '{FORMAT}' and {condition}", None
         while True:
-            page = client.search_runs(experiments, query, page_token=token)
+            page = client.search_runs(experiments, query, page_token=token, **options)
             yield from page
             if not (token := page.token):
                 return

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 from neuroevo.analysis.curve import Curve, read_curve
 from neuroevo.analysis.report.runs import REUSED, TrackedRun
-from neuroevo.common.errors import require
-from neuroevo.tracking.store import FORMAT, find_runs, store_errors
+from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.tracking.store import find_runs
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -30,13 +30,9 @@ _NO_RUNS = (
 
 def latest_sweep(client: MlflowClient) -> str:
     """The id of the sweep that started last."""
-    with store_errors(client.tracking_uri):
-        experiments = [each.experiment_id for each in client.search_experiments()]
-        found = client.search_runs(
-            experiments, f"tags.format = '{FORMAT}'", max_results=1, order_by=["tags.sweep DESC"]
-        )
-    require(found, _NO_RUNS)
-    return str(found[0].data.tags["sweep"])
+    for run in find_runs(client, "tags.sweep != ''", max_results=1, order_by=["tags.sweep DESC"]):
+        return str(run.data.tags["sweep"])
+    raise NeuroevoError(_NO_RUNS)
 
 
 def sweep_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[TrackedRun]:

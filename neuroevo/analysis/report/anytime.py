@@ -126,7 +126,8 @@ def _curves(contest: Contest, curves: Curves) -> dict[str, list[Curve]]:
 
 def _hits(curve: Curve, targets: Floats) -> Floats:
     first = np.searchsorted(-np.minimum.accumulate(curve.error), -targets)
-    return np.take(np.append(curve.evaluations, np.inf), first)
+    hits: Floats = np.append(curve.evaluations, np.inf)[first]
+    return hits
 
 
 def _targets_between(contest: Contest, errors: list[Floats]) -> Floats:

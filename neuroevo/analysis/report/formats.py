@@ -6,7 +6,7 @@ import csv
 import io
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tabulate import tabulate
 
@@ -54,9 +54,9 @@ def as_csv(table: ReportTable) -> str:
     rows = table.records or [
         {key.lower().replace(" ", "_"): cell for key, cell in row.items()} for row in table.rows
     ]
+    lines: list[Iterable[Cell]] = [rows[0], *(row.values() for row in rows)]
     text = io.StringIO()
     csv.writer(text).writerows(
-        [csv_text(cell) if isinstance(cell, str) else cell for cell in line]
-        for line in [[*rows[0]], *([*row.values()] for row in rows)]
+        [csv_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines
     )
     return text.getvalue()
