@@ -51,6 +51,7 @@ network:
   bound: null
   spread: null
   density: null
+  states: null
 objective:
   error: null
   horizon: null

@@ -27,12 +27,18 @@ def random_model(
     scale=0.7,
     density=1.0,
     seed=0,
+    states=0,
+    innovation_lags=(),
+    warmup=0,
 ):
     """`lags` has a list for each signal, and makes the model dynamic."""
     rng, n_signals = np.random.default_rng(seed), len(inputs + outputs)
     each = [[0]] * len(inputs) if lags is None else lags
+    each = [*each, *[innovation_lags] * len(outputs), *[[1]] * states]
     regressors = tuple(Regressor(signal, lag) for signal, own in enumerate(each) for lag in own)
-    layout = Layout(len(regressors), len(outputs), tuple(activations))
+    layout = Layout(
+        len(regressors), len(outputs) + states, tuple(activations), 1, states, states > 0
+    )
     scales = scale * rng.uniform(0.5, 1.5, n_signals)
     centres = centre + scales * rng.uniform(-1, 1, n_signals)
     mask = rng.random(layout.n_switches) < density
@@ -48,6 +54,7 @@ def random_model(
         layout.count_nodes(mask),
         tuple(FixedTerm(*term) for term in fixed),
         None if lags is None else 0.25,
+        warmup,
     )
 
 
@@ -69,7 +76,33 @@ def plain_row(model, signals, k):
     return y
 
 
+def plain_observer(model, inputs, first_outputs):
+    """A model's own outputs from its longest lag on, following `first_outputs` while they last."""
+    centre, scale, n_inputs = model.scaling.centre, model.scaling.scale, inputs.shape[1]
+    n_outputs, own = len(model.output_names), slice(inputs.shape[1], None)
+    signals = np.hstack([inputs, np.zeros((len(inputs), n_outputs))])
+    signals[: len(first_outputs), own] = first_outputs
+    signals, fixed = (signals - centre) / scale, np.zeros((len(inputs), n_outputs))
+    rows = np.arange(model.longest_lag, len(inputs))
+    for source, lag, output, gain in model.fixed_terms:
+        fixed[rows, output] += gain * inputs[rows - lag, source] / scale[n_inputs + output]
+
+    def network(x):
+        return reference.predict(model.layout, model.weights, model.mask, x, model.product_slopes)
+
+    observed = (rows < len(first_outputs)) & ~np.isnan(signals[rows, own]).any(axis=1)
+    run = reference.free_run(
+        network, signals, model.regressors, rows, rows == rows[0], fixed, None, observed
+    )
+    outputs = np.full((len(inputs), n_outputs), np.nan)
+    outputs[rows] = centre[own] + scale[own] * run[:, :n_outputs]
+    return outputs
+
+
 def plain_run(model, inputs, first_outputs):
+    if model.is_observer:
+        run = plain_observer(model, inputs, first_outputs)
+        return np.vstack([first_outputs, run[len(first_outputs) :]])
     signals = np.hstack([inputs, np.zeros((len(inputs), len(model.output_names)))])
     outputs = signals[:, inputs.shape[1] :]
     outputs[: len(first_outputs)] = first_outputs

@@ -5,6 +5,7 @@ from neuroevo.common.errors import NeuroevoError
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_LAG = 2_000
+MAX_STATES = 32
 MAX_WEIGHTS = 100_000
 # Second-order methods hold a square matrix of this side.
 MAX_JACOBIAN_WEIGHTS = 5_000

@@ -57,6 +57,14 @@ class FixedTerm(NamedTuple):
     gain: float
 
 
+class Category(NamedTuple):
+    """A column of text, which reaches a model as one input of 0 or 1 for each label."""
+
+    name: str
+    labels: tuple[str, ...]
+    first: int  # the number of the first label's input
+
+
 @dataclass(frozen=True)
 class Dynamics:
     """How a NARX model may look back: y(k) = f(u(k - input lags), y(k - output lags))."""
@@ -137,6 +145,7 @@ class Dataset:
     groups: Ints | None = None
     folds: int | None = None  # also report a cross-validated error over this many folds
     notes: tuple[str, ...] = ()  # sentences for the summary, such as what was held out
+    categories: tuple[Category, ...] = ()
 
     @property
     def judged_in_free_run(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.wiring import Steps, Wiring
@@ -16,7 +16,7 @@ from neuroevo.network.packing import Packing, lone_packing, packings_for
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
 from neuroevo.network.terms import Regressor, lagged
 
-__all__ = ["FreeRunEvaluator", "Steps", "Wiring", "trajectory", "wire"]
+__all__ = ["FreeRunEvaluator", "Steps", "Wiring", "connections", "recorded", "trajectory", "wire"]
 
 
 def wire(
@@ -26,36 +26,67 @@ def wire(
     product_slopes: Floats,
     dtype: Any,
     basis: Floats | None = None,
+    n_states: int = 0,
 ) -> Wiring:
     """Connect a network to standardised signals, whose last columns are the outputs.
 
-    Lags of inputs must precede lags of outputs among the regressors. With a `basis`, the
-    network sees `basis @ regressors`, which may not mix those two kinds.
+    Lags of inputs must come first among the regressors. With a `basis`, the network sees
+    `basis @ regressors`, which may mix only those that are fed back.
     """
     n_inputs = signals.shape[1] - fixed.shape[1]
-    pairs = np.array(regressors, dtype=np.int64).reshape(-1, 2)
-    n_measured = int((pairs[:, 0] < n_inputs).sum())
-    sources, columns = pairs[:n_measured], signals[:, :n_inputs]
-    mixing: Floats = np.eye(len(pairs) - n_measured)
+    n_sources = sum(signal < n_inputs for signal, _ in regressors)
+    columns, sources = signals[:, :n_inputs], regressors[:n_sources]
     if basis is not None:
-        columns = lagged(signals, regressors[:n_measured]) @ basis[:n_measured, :n_measured].T
-        sources = np.column_stack([np.arange(n_measured), np.zeros(n_measured, dtype=np.int64)])
-        mixing = basis[n_measured:, n_measured:]
-    # The latest output comes last in each sum, as all the rest can be added while it is awaited.
-    by_age = np.argsort(-pairs[n_measured:, 1], kind="stable")
-    features, places = mixing[:, by_age].nonzero()
-    tapped = by_age[places]
-    taps = pairs[n_measured:][tapped] - [n_inputs, 0]
-    return Wiring(
+        columns = lagged(signals, sources) @ basis[:n_sources, :n_sources].T
+        regressors = (
+            *(Regressor(i - n_sources + n_inputs, 0) for i in range(n_sources)),
+            *regressors[n_sources:],
+        )
+    wiring = Wiring(
         np.ascontiguousarray(columns, dtype),
-        np.ascontiguousarray(sources),
-        np.searchsorted(features, np.arange(len(mixing) + 1)),
-        taps,
-        mixing[features, tapped].astype(dtype),
-        int(taps[:, 1].max(initial=0)),
+        *connections(regressors, n_inputs, fixed.shape[1], n_states, dtype, basis),
         np.ascontiguousarray(signals[:, n_inputs:], dtype),
+        np.zeros((0, 0), dtype),
         np.ascontiguousarray(fixed, dtype),
         product_slopes.astype(dtype),
+    )
+    if basis is not None:
+        wiring.sources[:, 0] = np.arange(n_sources)
+    return wiring
+
+
+def connections(
+    regressors: tuple[Regressor, ...],
+    n_inputs: int,
+    n_outputs: int,
+    n_states: int,
+    dtype: Any,
+    basis: Floats | None = None,
+) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints, int]:
+    """The fields of a `Wiring` that hold no data."""
+    pairs = np.array(regressors, dtype=np.int64).reshape(-1, 2)
+    n_sources = int((pairs[:, 0] < n_inputs).sum())
+    fed_back = pairs[n_sources:] - [n_inputs, 0]
+    mixing = np.eye(len(fed_back)) if basis is None else basis[n_sources:, n_sources:]
+    # The latest output comes last in each sum, as all the rest can be added while it is awaited.
+    by_age = np.argsort(-fed_back[:, 1], kind="stable")
+    features, places = mixing[:, by_age].nonzero()
+    tapped = by_age[places]
+    channels, lags = fed_back[tapped].T
+    reach = np.zeros(2 * n_outputs + n_states, np.int64)
+    np.maximum.at(reach, channels, lags)
+    longest = int(lags.max(initial=0))
+    # An innovation depends on its output. Links are sorted by output, the oldest first.
+    outputs = np.where(channels < n_outputs, channels, channels - n_outputs)
+    keys, link = np.unique(outputs * (longest + 1) + longest - lags, return_inverse=True)
+    return (
+        np.ascontiguousarray(pairs[:n_sources]),
+        np.searchsorted(features, np.arange(len(mixing) + 1)),
+        np.column_stack([channels, lags, link]),
+        mixing[features, tapped].astype(dtype),
+        np.column_stack([keys // (longest + 1), longest - keys % (longest + 1)]),
+        reach,
+        longest,
     )
 
 
@@ -91,10 +122,21 @@ def _simulate(
 def trajectory(
     layout: Layout, weights: Floats, mask: Bools, wiring: Wiring, steps: Steps
 ) -> Floats:
-    """One network's outputs, steps x outputs."""
+    """One network's outputs and next states, steps x outputs."""
     outputs = np.empty((len(steps.rows), layout.n_outputs))
     _simulate(layout, weights[None], mask[None], wiring, steps, np.zeros(1), outputs=outputs)
     return outputs
+
+
+def recorded(
+    layout: Layout, weights: Floats, mask: Bools, wiring: Wiring, steps: Steps
+) -> tuple[Floats, float]:
+    """The run of a population of one as tiles, and its sum of squared errors."""
+    n_features = layout.n_inputs + len(wiring.product_slopes)
+    tiles = empty_tiles(len(steps.rows), n_features, layout.n_outputs, wiring.measured.dtype)
+    total = np.zeros(1)
+    _simulate(layout, weights, mask, wiring, steps, total, tiles=tiles)
+    return tiles, total.item()
 
 
 class FreeRunEvaluator(Evaluator[Steps]):
@@ -102,7 +144,9 @@ class FreeRunEvaluator(Evaluator[Steps]):
 
     def __init__(self, wiring: Wiring, steps: Steps) -> None:
         self.wiring, self.steps = wiring, steps
-        super().__init__(len(steps.rows), int(steps.scored.sum()), wiring.measured.dtype)
+        super().__init__(
+            len(steps.rows), int(np.count_nonzero(steps.scored)), wiring.measured.dtype
+        )
         # Stretches that run side by side share the wait.
         self.step_seconds = 50e-9 / np.clip(steps.restarts.sum() // len(self.parts), 1, 3).item()
 
@@ -132,23 +176,13 @@ class FreeRunEvaluator(Evaluator[Steps]):
     ) -> None:
         _simulate(layout, weights, mask, self.wiring, part, totals)
 
-    def _recorded(
-        self, layout: Layout, weights: Floats, mask: Bools, part: Steps
-    ) -> tuple[Floats, float]:
-        """One network's run as tiles, and its sum of squared errors."""
-        n_features = layout.n_inputs + len(self.wiring.product_slopes)
-        tiles = empty_tiles(len(part.rows), n_features, layout.n_outputs, self.dtype)
-        total = np.zeros(1)
-        _simulate(layout, weights, mask, self.wiring, part, total, tiles=tiles)
-        return tiles, float(total[0])
-
     def _gradients(
         self, layout: Layout, weights: Floats, mask: Bools, part: Steps, totals: Floats
     ) -> None:
         for row in range(len(weights)):
             one = slice(row, row + 1)
             network = (weights[one], mask[one], *layout.kernel_shape)
-            tiles, total = self._recorded(layout, weights[one], mask[one], part)
+            tiles, total = recorded(layout, weights[one], mask[one], self.wiring, part)
             through_time.retarget(*network, self.wiring, part, tiles)
             rows.gradients(*network, tiles, totals[one])
             totals[row, -1] = total
@@ -156,5 +190,5 @@ class FreeRunEvaluator(Evaluator[Steps]):
     def _gram(
         self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Steps, gram: Floats
     ) -> None:
-        tiles, _ = self._recorded(layout, weights, mask, part)
-        tiles_gram(layout, weights, mask, live, tiles, gram, self.wiring, part)
+        tiles, _ = recorded(layout, weights, mask, self.wiring, part)
+        tiles_gram(layout, weights, mask, live, tiles, gram[None], self.wiring, part)

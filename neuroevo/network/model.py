@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ import numpy as np
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.files import write_atomically
-from neuroevo.data.dataset import FixedTerm
+from neuroevo.data.dataset import Category, FixedTerm
 from neuroevo.network import model_file
 from neuroevo.network.columns import as_columns, as_record
-from neuroevo.network.free_run_evaluator import Steps, trajectory, wire
+from neuroevo.network.free_run_evaluator import Steps, Wiring, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
@@ -30,13 +30,16 @@ _VALUES_AT_ONCE, _STEPS_AT_ONCE = 1 << 16, 1 << 14
 class Model:
     """outputs = centre + scale * network(standardised regressors) + fixed terms.
 
-    A static model's regressors are its inputs, at lag 0.
+    A static model's regressors are its inputs, at lag 0. A dynamic one may also read hidden
+    states, which are further outputs of the network, and innovations: measured less predicted
+    outputs, which are zero wherever nothing was measured. Both start at zero, at the first row
+    whose lags all lie within the record. Through the innovations, a warm-up sets the states.
     """
 
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
     dynamic: bool
-    regressors: tuple[Regressor, ...]  # lags of inputs, then lags of outputs
+    regressors: tuple[Regressor, ...]  # of inputs, outputs, innovations, then each state
     layout: Layout
     weights: Floats
     mask: Bools
@@ -44,6 +47,8 @@ class Model:
     n_nodes: int
     fixed_terms: tuple[FixedTerm, ...] = ()
     sample_time: float | None = None
+    warmup: int = 0  # the measured rows in which the states were trained to settle
+    categories: tuple[Category, ...] = ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may unpickle arrays as read-only maps, for which the kernels would compile again.
@@ -55,15 +60,31 @@ class Model:
         return int(self.layout.live(self.mask).sum())
 
     @property
+    def n_states(self) -> int:
+        """The hidden states, not counting lags."""
+        return self.layout.n_states
+
+    @property
+    def is_observer(self) -> bool:
+        """Whether it reads states or innovations, and so remembers more than its lags."""
+        return any(signal >= len(self.scaling.centre) for signal, _ in self.regressors)
+
+    @property
     def reads(self) -> tuple[Regressor, ...]:
-        """Each signal and lag that a prediction needs, for the network or a fixed term."""
+        """Each measured signal and lag that a prediction needs, for the network or a fixed term."""
         fixed = (Regressor(term.input, term.lag) for term in self.fixed_terms)
-        return tuple(sorted({*self.regressors, *fixed}))
+        measured = (each for each in self.regressors if each.signal < len(self.scaling.centre))
+        return tuple(sorted({*measured, *fixed}))
+
+    @property
+    def longest_lag(self) -> int:
+        """Of the measured signals."""
+        return max((term.lag for term in self.reads), default=0)
 
     @property
     def max_lag(self) -> int:
-        """How many rows a prediction looks back, and so the shortest warm-up."""
-        return max((term.lag for term in self.reads), default=0)
+        """The measured rows that start a run: the longest lag, or the states' warm-up."""
+        return max(self.longest_lag, self.warmup, *(lag for _, lag in self.regressors))
 
     @property
     def product_slopes(self) -> Floats:
@@ -71,19 +92,21 @@ class Model:
         return self.scaling.slopes_for(self.layout, self.regressors)
 
     def pruned(self) -> Model:
-        """The same model without the units that are off and the regressors that none reads."""
-        on, connections = self.layout.switches(self.mask)
-        used = np.asarray(connections[on].any(axis=0))
-        activations = tuple(np.array(self.layout.activations, dtype=object)[on])
-        layout = Layout(int(used.sum()), self.layout.n_outputs, activations)
-        weights, mask = np.zeros(layout.n_weights), np.ones(layout.n_switches, dtype=np.bool_)
-        old = self.layout.split(np.where(self.layout.live(self.mask), self.weights, 0.0))
-        kept = (old.bias, old.inputs[on][:, used], old.biases[on], old.gains[on])
-        for part, values in zip(layout.split(weights), kept, strict=True):
-            part[...] = values
-        layout.switches(mask).connections[...] = connections[on][:, used]
-        regressors = tuple(each for each, read in zip(self.regressors, used, strict=True) if read)
-        return replace(self, regressors=regressors, layout=layout, weights=weights, mask=mask)
+        """The same model without the units, regressors and states that reach no output."""
+        part = self.layout.working_part(self.mask)
+        weights = np.where(self.layout.live(self.mask), self.weights, 0.0)[part.weights]
+        n_lags, first_state = len(part.inputs) - part.layout.n_states, self._first_state
+        regressors = (
+            *(self.regressors[i] for i in part.inputs[:n_lags]),
+            *(Regressor(first_state + state, 1) for state in range(part.layout.n_states)),
+        )
+        mask = self.mask[part.switches]
+        model = replace(self, regressors=regressors, layout=part.layout, weights=weights, mask=mask)
+        return model if model.is_observer else replace(model, warmup=0)
+
+    @property
+    def _first_state(self) -> int:
+        return len(self.input_names) + 2 * len(self.output_names)
 
     def predict(self, inputs: Any, outputs: Any = None, steps: int = 1) -> Floats:
         """One row for each row of inputs; a flat array if there is one output.
@@ -107,6 +130,9 @@ class Model:
         else:
             inputs = as_columns(inputs, self.input_names, "inputs")
             measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
+        if self.is_observer:
+            predicted = self._observe(inputs, measured, steps)
+            return predicted[:, 0] if len(self.output_names) == 1 else predicted
         predicted = np.full(measured.shape, np.nan)
         back = self.max_lag + steps - 1
         width = min(len(self.regressors), 64)  # each costs a call, which too few rows do not repay
@@ -127,22 +153,24 @@ class Model:
         start = as_columns(first_outputs, self.output_names, "first outputs")
         warmup = len(start)
         require(
-            self.max_lag <= warmup <= len(inputs),
-            f"A free run starts from at least {self.max_lag} measured outputs, and from no more "
-            f"than its {len(inputs)} rows, but {warmup} were given.",
+            self.longest_lag <= warmup <= len(inputs),
+            f"A free run starts from at least {self.longest_lag} measured outputs, and from no "
+            f"more than its {len(inputs)} rows, but {warmup} were given.",
         )
         self._refuse_gaps(inputs, start)
         outputs = np.zeros((len(inputs), start.shape[1]))
         outputs[:warmup] = start
         back, run = self.max_lag, None
         size = max(back, _STEPS_AT_ONCE)
+        if self.is_observer:  # in one piece, which starts with the warm-up
+            back, size = warmup, len(inputs) + 1
         for first in range(warmup, len(inputs), size):
             window = slice(first - back, first + size)
             signals, fixed = self._standardised(inputs[window], outputs[window])
             if run is not None:  # the way through the data's units would round them
                 signals[:back, inputs.shape[1] :] = run[len(run) - back :]
-            rows = np.arange(back, len(signals))
-            run = self._run(signals, fixed, rows, rows == back)
+            rows = np.arange(self.longest_lag, len(signals))
+            run = self._run(signals, fixed, rows, rows < back)[back - self.longest_lag :]
             outputs[first : first + size] = self._in_units(run)
         return outputs[:, 0] if outputs.shape[1] == 1 and np.ndim(first_outputs) < 2 else outputs
 
@@ -158,24 +186,27 @@ class Model:
         inputs, measured = as_record(inputs, outputs, self.input_names, self.output_names)
         warmup = self.max_lag if warmup is None else warmup
         require(
-            warmup >= self.max_lag,
+            warmup >= self.longest_lag,
             f"A warm-up of {warmup} rows is too short for this model. Give {self.max_lag} or more.",
         )
-        read = sorted({term.signal for term in self.reads if term.signal < inputs.shape[1]})
-        driven = np.isfinite(inputs)[:, read].all(axis=1)
-        complete = driven & np.isfinite(measured).all(axis=1)
-        position = np.arange(len(inputs))
-        complete_before = np.append(0, position - _latest(~complete))[:-1]
-        running = _latest(complete_before >= warmup) > _latest(~driven)
-        rows = np.flatnonzero(running)
-        restarts = np.diff(rows, prepend=-2) > 1
+        running = self._running(inputs, measured, warmup)
+        starts = np.flatnonzero(running & ~np.append(False, running)[:-1])
         values = np.full(measured.shape, np.nan)
-        repeated = (rows[restarts, None] - 1 - np.arange(min(warmup, len(inputs)))).ravel()
-        values[repeated] = measured[repeated]
-        values[rows] = self._in_units(
-            self._run(*self._standardised(inputs, measured), rows, restarts)
-        )
+        repeated = starts[:, None] - 1 - np.arange(min(warmup, len(inputs)))
+        settling = repeated[:, : (warmup - self.longest_lag) * self.is_observer]
+        rows = np.sort(np.append(np.flatnonzero(running), settling))
+        run = self._run(*self._standardised(inputs, measured), rows, ~running[rows])
+        values[rows] = self._in_units(run)
+        values[repeated.ravel()] = measured[repeated.ravel()]
         return values, running
+
+    def _running(self, inputs: Floats, measured: Floats, warmup: int) -> Bools:
+        """The rows that follow `warmup` complete ones, with no gap in the inputs since."""
+        read = sorted({term.signal for term in self.reads if term.signal < inputs.shape[1]})
+        driven = np.asarray(np.isfinite(inputs)[:, read].all(axis=1))
+        complete = driven & np.isfinite(measured).all(axis=1)
+        complete_before = np.append(0, np.arange(len(inputs)) - _latest(~complete))[:-1]
+        return _latest(complete_before >= warmup) > _latest(~driven)
 
     def save(self, path: str | Path) -> None:
         """Write `model.json`, atomically."""
@@ -183,11 +214,14 @@ class Model:
 
     def encode(self) -> bytes:
         """What `model.json` holds."""
-        return model_file.encode(vars(self), indent=1)
+        return model_file.encode(self._fields())
 
     def fingerprint(self) -> str:
         """A hash of all that the model holds, which saving and loading do not change."""
-        return hashlib.sha256(model_file.encode(vars(self), indent=None)).hexdigest()
+        return hashlib.sha256(model_file.identity(self._fields())).hexdigest()
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _from_means(self, inputs: Floats) -> Floats:
         past, start = np.hsplit(np.tile(self.scaling.centre, (self.max_lag, 1)), [inputs.shape[1]])
@@ -198,11 +232,12 @@ class Model:
     def _refuse_gaps(self, inputs: Floats, start: Floats, first_row: int = 0) -> None:
         """`first_row` is the number by which the caller knows the first row."""
         columns = [*inputs.T, *start.T]
+        first = self.longest_lag if self.is_observer else len(start)
         for signal, lag in self.reads:
-            known = np.isfinite(columns[signal][len(start) - lag : len(inputs) - lag])
+            known = np.isfinite(columns[signal][first - lag : len(inputs) - lag])
             if not known.all():
                 name = (self.input_names + self.output_names)[signal]
-                row = first_row + len(start) - lag + known.argmin()
+                row = first_row + first - lag + known.argmin()
                 raise NeuroevoError(
                     f"{name!r} has no value in row {row} (from 0), and a free run cannot cross a "
                     "gap. Simulate each side of it separately, or call simulate_across_gaps."
@@ -218,14 +253,54 @@ class Model:
     def _in_units(self, outputs: Floats) -> Floats:
         own = slice(len(self.input_names), None)
         with np.errstate(over="ignore"):  # a run that diverges ends at infinity
-            values: Floats = outputs * self.scaling.scale[own]
+            values: Floats = outputs[:, : len(self.output_names)] * self.scaling.scale[own]
             values += self.scaling.centre[own]
         return values
 
-    def _run(self, signals: Floats, fixed: Floats, rows: Any, restarts: Any) -> Floats:
-        wiring = wire(signals, fixed, self.regressors, self.product_slopes, np.float64)
-        steps = Steps(rows, restarts, np.zeros(len(rows), dtype=np.bool_))
+    def _wiring(self, signals: Floats, fixed: Floats) -> Wiring:
+        slopes = self.product_slopes
+        return wire(signals, fixed, self.regressors, slopes, np.float64, n_states=self.n_states)
+
+    def _run(self, signals: Floats, fixed: Floats, rows: Ints, observed: Bools) -> Floats:
+        """Outputs and next states. The run restarts wherever the rows do not follow on."""
+        wiring = self._wiring(signals, fixed)
+        observed = (
+            observed & np.isfinite(wiring.measured[rows]).all(axis=1)
+            if observed.any()
+            else observed[:0]
+        )
+        steps = Steps(rows, np.diff(rows, prepend=-2) != 1, np.zeros(len(rows)), observed)
         return trajectory(self.layout, self.weights, self.mask, wiring, steps)
+
+    def _short_runs(self, wiring: Wiring, starts: Ints, length: int) -> Floats:
+        """Where free runs from these rows end."""
+        rows = (starts[:, None] + np.arange(length)).ravel()
+        steps = Steps(rows, np.arange(len(rows)) % length == 0, np.zeros(len(rows)))
+        runs = trajectory(self.layout, self.weights, self.mask, wiring, steps)
+        return self._in_units(runs[length - 1 :: length])
+
+    def _observe(self, inputs: Floats, measured: Floats, steps: int) -> Floats:
+        """Follow the measured outputs, and run free for `steps` from each settled state."""
+        signals, fixed = self._standardised(inputs, measured)
+        rows = np.flatnonzero(self._running(inputs, measured, self.longest_lag))
+        run = self._run(signals, fixed, rows, np.ones(len(rows), np.bool_))
+        age = np.arange(len(rows)) - _latest(np.diff(rows, prepend=-2) != 1)
+        settled = (age >= self.max_lag - self.longest_lag) & (rows + steps <= len(inputs))
+        predicted = np.full(measured.shape, np.nan)
+        if steps == 1:
+            predicted[rows[settled]] = self._in_units(run[settled])
+            return predicted
+        wiring, n_outputs = self._wiring(signals, fixed), measured.shape[1]
+        seen = np.isfinite(measured[rows]).all(axis=1, keepdims=True)
+        wiring.measured[rows] = np.where(seen, wiring.measured[rows], run[:, :n_outputs])
+        hidden = np.zeros((len(inputs), run.shape[1]))
+        hidden[rows] = run
+        hidden[rows, :n_outputs] = wiring.measured[rows] - run[:, :n_outputs]
+        wiring = wiring._replace(hidden=hidden)
+        starts, size = rows[settled], max(1, _VALUES_AT_ONCE // steps)
+        for some in np.split(starts, range(size, len(starts), size)):
+            predicted[some + steps - 1] = self._short_runs(wiring, some, steps)
+        return predicted
 
     def _ahead(self, inputs: Floats, measured: Floats, steps: int) -> Floats:
         signals, fixed = self._standardised(inputs, measured)
@@ -233,12 +308,11 @@ class Model:
             x = lagged(signals, self.regressors)
             y = row_outputs(self.layout, self.weights, self.mask, x, self.product_slopes)
             return self._in_units(y + fixed)
-        # A short free run ends at each row.
         starts = np.arange(self.max_lag, len(inputs) - steps + 1)
-        rows = (starts[:, None] + np.arange(steps)).ravel()
-        runs = self._run(signals, fixed, rows, np.arange(len(rows)) % steps == 0)
         predicted = np.full(measured.shape, np.nan)
-        predicted[starts + steps - 1] = self._in_units(runs[steps - 1 :: steps])
+        predicted[starts + steps - 1] = self._short_runs(
+            self._wiring(signals, fixed), starts, steps
+        )
         return predicted
 
 

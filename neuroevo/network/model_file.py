@@ -10,26 +10,42 @@ from typing import Any
 import numpy as np
 
 from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.common.limits import MAX_LAG
-from neuroevo.data.dataset import FixedTerm
+from neuroevo.common.limits import MAX_LAG, MAX_ROWS, MAX_WEIGHTS
+from neuroevo.data.dataset import Category, FixedTerm
 from neuroevo.network.layout import Layout
 from neuroevo.network.terms import Regressor, Scaling
 
 FORMAT = "neuroevo-model"
-VERSION = 1
+VERSION = 2
+# What version 2 added, with the values that a file of version 1 stands for.
+_ADDED: dict[str, Any] = {"states": 0, "warmup": 0, "categories": []}
 
 
-def encode(model: dict[str, Any], indent: int | None) -> bytes:
+def encode(model: dict[str, Any]) -> bytes:
     """A model's fields as the file holds them."""
+    return json.dumps(_document(model), indent=1, allow_nan=False).encode()
+
+
+def identity(model: dict[str, Any]) -> bytes:
+    """What a fingerprint hashes. Other files name a model by it, so no new version changes it."""
+    document = _document(model) | {"version": 1}
+    telling = {k: value for k, value in document.items() if k not in _ADDED or value != _ADDED[k]}
+    return json.dumps(telling, allow_nan=False).encode()
+
+
+def _document(model: dict[str, Any]) -> dict[str, Any]:
     layout: Layout = model["layout"]
     weights, switches = layout.split(model["weights"]), layout.switches(model["mask"])
-    document = {
+    return {
         "format": FORMAT,
         "version": VERSION,
         "inputs": model["input_names"],
         "outputs": model["output_names"],
         "dynamic": model["dynamic"],
         "sample_time": model["sample_time"] and float(model["sample_time"]),
+        "states": layout.n_states,
+        "warmup": int(model["warmup"]),
+        "categories": [each._asdict() for each in model["categories"]],
         "n_nodes": int(model["n_nodes"]),
         "scaling": {name: values.tolist() for name, values in vars(model["scaling"]).items()},
         "regressors": [{"signal": int(at), "lag": int(lag)} for at, lag in model["regressors"]],
@@ -46,11 +62,11 @@ def encode(model: dict[str, Any], indent: int | None) -> bytes:
                 "weights": weights.inputs[unit].tolist(),
                 "biases": weights.biases[unit].tolist(),
                 "gains": weights.gains[unit].tolist(),
+                **({"feeds": switches.gains[unit].tolist()} if layout.gain_switches else {}),
             }
             for unit, activation in enumerate(layout.activations)
         ],
     }
-    return json.dumps(document, indent=indent, allow_nan=False).encode()
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -73,8 +89,8 @@ def read(path: Path) -> dict[str, Any]:
         f"{path} has model format {version}, and this neuroevo reads up to {VERSION}. Upgrade it.",
     )
     try:
-        require(version == VERSION, "it has no valid version")
-        return _fields(document)
+        require(version in (1, VERSION), "it has no valid version")
+        return _fields(document | _ADDED if version == 1 else document)
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise _damaged(path, error) from error
 
@@ -111,14 +127,27 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     require(outputs, "it has no output")
     require(isinstance(dynamic, bool), "dynamic must be true or false")
     n_inputs, n_signals, longest = len(inputs), len(inputs + outputs), MAX_LAG if dynamic else 0
-    regressors = []
+    n_states = _index(document["states"], 0, MAX_WEIGHTS if dynamic else 0, "number of states")
+    first_state, regressors = n_signals + len(outputs), []
     for entry in document["regressors"]:
-        signal = _index(entry["signal"], 0, n_signals - 1, "signal")
+        signal = _index(entry["signal"], 0, first_state + n_states - 1, "signal")
         regressors.append(
             Regressor(signal, _index(entry["lag"], signal >= n_inputs, longest, "lag"))
         )
     fed_back = [regressor.signal >= n_inputs for regressor in regressors]
     require(fed_back == sorted(fed_back), "lags of outputs must follow lags of inputs")
+    states = [Regressor(first_state + state, 1) for state in range(n_states)]
+    hidden = [regressor for regressor in regressors if regressor.signal >= first_state]
+    require(
+        hidden == states == regressors[len(regressors) - n_states :],
+        "the last regressors must be the states, in order, at lag 1",
+    )
+    categories = []
+    require(isinstance(document["categories"], list), "categories must be a list")
+    for entry in document["categories"]:
+        labels = _names(entry["labels"])
+        first = _index(entry["first"], 0, n_inputs - len(labels), "input")
+        categories.append(Category(_names([entry["name"]])[0], labels, first))
     fixed_terms = tuple(
         FixedTerm(
             _index(entry["input"], 0, n_inputs - 1, "input"),
@@ -133,10 +162,16 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     require((scaling.scale > 0).all(), "scales must be positive")
     require((scaling.lowest <= scaling.highest).all(), "a training range is upside down")
     units = document["units"]
-    layout = Layout(len(regressors), len(outputs), tuple(unit["activation"] for unit in units))
+    layout = Layout(
+        len(regressors),
+        len(outputs) + n_states,
+        tuple(unit["activation"] for unit in units),
+        n_states=n_states,
+        gain_switches=any("feeds" in unit for unit in units),
+    )
     weights, mask = np.zeros(layout.n_weights), np.zeros(layout.n_switches, dtype=np.bool_)
     parts, switches = layout.split(weights), layout.switches(mask)
-    parts.bias[...] = _numbers(document["bias"], len(outputs), "bias")
+    parts.bias[...] = _numbers(document["bias"], layout.n_outputs, "bias")
     for number, unit in enumerate(units):
         switches.units[number] = _numbers([unit["on"]], 1, "on")[0]
         for part, key in (
@@ -144,6 +179,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
             (parts.inputs, "weights"),
             (parts.biases, "biases"),
             (parts.gains, "gains"),
+            *([(switches.gains, "feeds")] if layout.gain_switches else []),
         ):
             part[number] = _numbers(unit[key], part.shape[1], f"{key} of unit {number}")
     return {
@@ -158,4 +194,6 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "n_nodes": _index(document["n_nodes"], 0, len(units), "n_nodes"),
         "fixed_terms": fixed_terms,
         "sample_time": sample_time,
+        "warmup": _index(document["warmup"], 0, MAX_ROWS if dynamic else 0, "warm-up"),
+        "categories": tuple(categories),
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.threads import parallel_map, threads_for
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import rows
@@ -17,7 +17,8 @@ from neuroevo.network.layout import Layout
 
 # A Jacobian is formed this many values at a time, which stay in the second-level cache.
 BLOCK_VALUES = 32 * 1024
-_NO_CEILINGS = np.empty(0)
+_NO_CEILINGS = _UNWEIGHTED = np.empty(0)
+UNCUT = np.array([0, 1 << 62])
 
 
 def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:
@@ -29,11 +30,14 @@ def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Flo
     return tiles
 
 
-def to_tiles(x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> Floats:
-    """Rows of inputs and targets as the row kernels take them."""
+def to_tiles(
+    x: Floats, y: Floats, product_slopes: Floats, dtype: Any, roots: Floats | None = None
+) -> Floats:
+    """Rows of inputs and targets as the row kernels take them, with their weights' roots."""
     (n_rows, n_inputs), n_outputs = x.shape, y.shape[1]
     tiles = empty_tiles(n_rows, n_inputs + len(product_slopes), n_outputs, dtype)
-    rows.fill_tiles(np.ascontiguousarray(x.T), np.ascontiguousarray(y.T), tiles)
+    roots = _UNWEIGHTED if roots is None else roots
+    rows.fill_tiles(np.ascontiguousarray(x.T), np.ascontiguousarray(y.T), roots, tiles)
     if len(product_slopes):
         rows.fill_logarithms(tiles, product_slopes.astype(dtype))
     return tiles
@@ -55,19 +59,23 @@ def tiles_gram(
     mask: Bools,
     live: Bools,
     tiles: Floats,
-    gram: Floats,
+    grams: Floats,
     wiring: Wiring | None = None,
     steps: Steps | None = None,
+    cuts: Ints = UNCUT,
 ) -> None:
     """`fill_gram`, on independent rows or on the tiles of a free run."""
-    fill_gram(weights, mask, *layout.kernel_shape, live, tiles, wiring, steps, BLOCK_VALUES, gram)
+    network = weights, mask, *layout.kernel_shape
+    fill_gram(*network, live, tiles, wiring, steps, BLOCK_VALUES, cuts, grams)
 
 
 class RowEvaluator(Evaluator[Floats]):
     """`product_slopes` has one value an input, or none if no layout has a product unit."""
 
-    def __init__(self, x: Floats, y: Floats, product_slopes: Floats, dtype: Any) -> None:
-        self.tiles = to_tiles(x, y, product_slopes, dtype)
+    def __init__(
+        self, x: Floats, y: Floats, product_slopes: Floats, dtype: Any, roots: Floats | None = None
+    ) -> None:
+        self.tiles = to_tiles(x, y, product_slopes, dtype, roots)
         super().__init__(len(x), len(x), self.tiles.dtype)
 
     def _cut(self, count: int) -> list[Floats]:
@@ -115,4 +123,4 @@ class RowEvaluator(Evaluator[Floats]):
     def _gram(
         self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Floats, gram: Floats
     ) -> None:
-        tiles_gram(layout, weights, mask, live, part, gram)
+        tiles_gram(layout, weights, mask, live, part, gram[None])

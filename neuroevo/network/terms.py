@@ -13,9 +13,16 @@ from neuroevo.common.arrays import Floats, Ints
 from neuroevo.data.dataset import FixedTerm
 from neuroevo.network.layout import Layout
 
+# The product slope of innovations and states, which are near zero and of a spread of about 1.
+HIDDEN_SLOPE = 0.25
+
 
 class Regressor(NamedTuple):
-    """One input of the network. Signals are numbered inputs first, then outputs."""
+    """One input of the network.
+
+    Signals are numbered inputs first, then outputs, the outputs' innovations, and states. A state
+    is read at lag 1, as it is an output of the step before.
+    """
 
     signal: int
     lag: int
@@ -65,7 +72,8 @@ class Scaling:
         """`product_slopes` for each regressor, or none if the layout has no product unit."""
         if not layout.has_products:
             return np.empty(0)
-        return self.product_slopes[[regressor.signal for regressor in regressors]]
+        slopes = np.append(self.product_slopes, HIDDEN_SLOPE)
+        return slopes[[min(regressor.signal, len(self.centre)) for regressor in regressors]]
 
 
 def _moments(column: Floats, lowest: float, span: float) -> tuple[float, float]:

@@ -91,7 +91,7 @@ class NetworkObjective(Objective):
             assert isinstance(evaluator, FreeRunEvaluator)
             steps = evaluator.steps
             outputs = trajectory(layout, weights, mask, evaluator.wiring, steps)
-            errors: Floats = (outputs - evaluator.wiring.measured[steps.rows])[steps.scored]
+            errors: Floats = (outputs - evaluator.wiring.measured[steps.rows])[steps.scored > 0]
             return errors
         slopes = data.scaling.slopes_for(layout, design.regressors)
         outputs = row_outputs(layout, weights, mask, data.features(design, design.rows), slopes)

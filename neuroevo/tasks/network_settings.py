@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from neuroevo.common.errors import require, unknown_name
+from neuroevo.common.limits import MAX_STATES
 from neuroevo.common.settings import check_range
 from neuroevo.network.layout import ACTIVATIONS
 
@@ -22,6 +23,7 @@ class NetworkSettings:
     bound: float = math.inf  # every weight stays within +-bound
     spread: float = 1.0  # first weights are drawn within +-spread
     density: float = 1.0  # the chance that a switch starts on
+    states: int | None = None  # hidden ones; left unset, none unless the structure is searched
 
     def __post_init__(self) -> None:
         names = self.activations
@@ -32,6 +34,7 @@ class NetworkSettings:
         for name in self.activations:
             if name not in ACTIVATIONS:
                 raise unknown_name("activation", name, list(ACTIVATIONS))
+        check_range("states", self.states, 0, MAX_STATES)
         check_range("nodes", self.nodes, 1)
         require(self.bound > 0, f"bound must be positive, not {self.bound}.")
         require(0 < self.spread < math.inf, f"spread must be positive, not {self.spread}.")

@@ -50,6 +50,7 @@ class TrainingData:
     def __init__(self, dataset: Dataset) -> None:
         self.input_names, self.output_names = dataset.input_names, dataset.output_names
         self.dynamics, self.groups = dataset.dynamics, dataset.groups
+        self.categories = dataset.categories
         self.n_inputs, self.n_outputs = len(self.input_names), len(self.output_names)
         require(self.n_outputs, "There is no output to model. Name at least one.")
         self.max_lag, self.warmup = dataset.max_lag, dataset.warmup
@@ -173,6 +174,7 @@ class TrainingData:
             layout.count_nodes(mask),
             self.fixed_terms,
             self.dynamics.sample_time if self.dynamics else None,
+            categories=self.categories,
         ).pruned()
 
 
@@ -181,7 +183,7 @@ def free_run_steps(rows: Ints, horizon: int) -> Steps:
     position = np.arange(len(rows))
     after_gap = np.append(True, np.diff(rows) != 1)
     into_stretch = position - np.maximum.accumulate(np.where(after_gap, position, 0))
-    return Steps(rows, into_stretch % horizon == 0, np.ones(len(rows), dtype=np.bool_))
+    return Steps(rows, into_stretch % horizon == 0, np.ones(len(rows)))
 
 
 def linear_baseline(data: TrainingData, model: Model) -> Model:

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuroevo import use_threads
 from neuroevo.network import row_evaluator
-from neuroevo.network.free_run_evaluator import Steps, trajectory
+from neuroevo.network.free_run_evaluator import Steps, recorded, trajectory
+from neuroevo.network.kernels.gram import product_shape
 from neuroevo.network.layout import ACTIVATIONS
 from neuroevo.network.row_evaluator import row_outputs
 from tests import reference
@@ -92,7 +93,15 @@ def test_units_with_only_a_bias(kind):
 
 @pytest.mark.parametrize(
     "options",
-    [{"outputs": 3, "density": 0.7}, {"inputs": 0}, {"rows": 1}, {"rows": 4097}, {"inputs": 41}],
+    [
+        {"outputs": 3, "density": 0.7},
+        {"inputs": 0},
+        {"rows": 1},
+        {"rows": 4097},
+        {"inputs": 41},
+        {"weighted": True},
+        {"outputs": 3, "gated": True, "density": 0.7},
+    ],
     ids=str,
 )
 def test_tables(options):
@@ -107,6 +116,13 @@ def test_tables(options):
         {"scored_share": 0.5},
         {"scored_share": 0.0},
         {"mixed": True},
+        {"weighted": True, "scored_share": 0.8},
+        {"observed_share": 0.5},
+        {"observed_share": 1.0, "innovation_lags": (1, 4)},
+        {"innovation_lags": (1,)},
+        {"states": 1, "output_lags": ((),)},
+        {"states": 3, "observed_share": 0.3, "innovation_lags": (1,), "restart_share": 0.1},
+        {"states": 2, "output_lags": ((1,), (2,)), "gated": True, "density": 0.8, "size": 5},
         {"fixed_terms": True},
         {"input_lags": ()},
         {"output_lags": ((),)},
@@ -120,10 +136,17 @@ def test_series(options):
     check_all(Series(("tanh", "product"), **options))
 
 
+def test_a_run_passes_through_outputs_that_were_not_measured():
+    case = Series(("tanh",), states=2, innovation_lags=(1,), observed_share=0.7, size=3)
+    case.steps.observed[10:14] = case.steps.scored[10:14] = 0
+    case.signals[case.steps.rows[10:14], -1] = np.nan
+    check_all(case)
+
+
 def test_a_free_run_may_visit_rows_again():
     case = Series(("tanh",))
     rows = np.concatenate([np.arange(20, 40), np.arange(3, 30)])
-    case.steps = Steps(rows, np.diff(rows, prepend=0) != 1, np.arange(len(rows)) > 4)
+    case.steps = Steps(rows, np.diff(rows, prepend=0) != 1, 1.0 * (np.arange(len(rows)) > 4))
     check_all(case)
 
 
@@ -131,6 +154,26 @@ def test_a_free_run_may_visit_rows_again():
 def test_a_jacobian_of_many_blocks(kind, monkeypatch):
     monkeypatch.setattr(row_evaluator, "BLOCK_VALUES", 1)
     check_derivatives(kind(("tanh",), rows=700))
+    check_derivatives(Series(("tanh",), 300, states=2, innovation_lags=(2,), observed_share=0.5))
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_each_fold_gets_the_products_of_its_own_rows(outputs, monkeypatch):
+    monkeypatch.setattr(row_evaluator, "BLOCK_VALUES", 1)
+    case, cuts = Series(("tanh",), 300, output_lags=((1,),) * outputs, states=1), [0, 8, 264, 304]
+    live, wiring = case.layout.live(case.mask[0]), case.evaluator().wiring
+    grams = np.empty((3, *product_shape(live.sum())))
+    tiles, _ = recorded(*case.population, wiring, case.steps)
+    row_evaluator.tiles_gram(
+        *case.population, live, tiles, grams, wiring, case.steps, np.array(cuts)
+    )
+    errors = functools.partial(case.errors, mask=case.mask[0])
+    joined = np.column_stack(
+        [reference.jacobian(errors, case.weights[0])[:, live], errors(case.weights[0])]
+    )
+    for gram, own in zip(grams, np.split(joined, outputs * np.array(cuts[1:-1])), strict=True):
+        size = own.shape[1]
+        assert_close(np.tril(gram[:size, :size]), np.tril(own.T @ own), DIFFERENCE_TOLERANCE)
 
 
 @pytest.mark.parametrize("case", [Table(rows=70), Table(rows=300), Series(restart_share=0.2)])
@@ -194,6 +237,11 @@ def test_any_table(case):
         scored_share=st.floats(0.5, 1),
         mixed=st.booleans(),
         fixed_terms=st.booleans(),
+        states=st.integers(0, 3),
+        innovation_lags=st.sampled_from([(), (1,), (1, 3)]),
+        observed_share=st.sampled_from([0, 0.4, 1]),
+        weighted=st.booleans(),
+        gated=st.booleans(),
         **common,
     )
 )
@@ -206,7 +254,7 @@ def test_weights_that_are_switched_off_are_never_read(kind):
     case = kind(size=3, density=0.5)
     evaluator = case.evaluator()
     expected = evaluator.squared_errors(*case.population)
-    on, connections = case.layout.switches(case.mask)
+    on, connections, _ = case.layout.switches(case.mask)
     parts = case.layout.split(case.weights)
     parts.inputs[~connections] = parts.gains[~on] = parts.biases[~on] = np.nan
     assert_array_equal(evaluator.squared_errors(*case.population), expected)

@@ -15,9 +15,19 @@ FOLDER = Path(__file__).parent
 STORED = FOLDER / "model_version_1.json"
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_file_of_each_version_still_predicts_its_worked_value(version):
-    model = load(FOLDER / f"model_version_{version}.json")
+def test_the_present_version_has_a_stored_file_that_predicts_its_worked_value():
+    def output(z):
+        return 0.25 + 3 * (z + math.sqrt(z * z + 1 / 16)) / 2
+
+    model = load(FOLDER / f"model_version_{VERSION}.json")
+    innovation, state = (12 - 10) / 4 - output(-1), 0.5 * (3 - 1) / 2
+    expected = 10 + 4 * output(0.4 * innovation + 2 * state - 1)
+    assert model.predict([3, 0], [12, 0])[1] == pytest.approx(expected)
+
+
+def test_a_file_of_version_1_keeps_its_worked_value_and_its_fingerprint():
+    model = load(STORED)
+    assert model.fingerprint().startswith("a79d817a405e8bff")
     u, y = (3 - 1) / 2, (12 - 10) / 4
     s = 0.2 * u - 0.4 * y
     network = 0.25 + 2 * math.tanh(0.5 * u + 0.1) - (s + 0.7) * math.exp(-((s + 0.3) ** 2) / 2)
@@ -66,8 +76,9 @@ def places(node):
 
 
 @pytest.mark.parametrize("wrong", [None, [[]], {"a": 1}, math.nan, 10**400])
-def test_a_wrong_value_anywhere_gets_one_line(wrong, tmp_path):
-    document, path = json.loads(STORED.read_text()), tmp_path / "model.json"
+@pytest.mark.parametrize("stored", [STORED, FOLDER / "model_version_2.json"])
+def test_a_wrong_value_anywhere_gets_one_line(wrong, stored, tmp_path):
+    document, path = json.loads(stored.read_text()), tmp_path / "model.json"
     for node, key in places(document):
         if (key, wrong) == ("sample_time", None):
             continue
@@ -81,11 +92,11 @@ def test_a_wrong_value_anywhere_gets_one_line(wrong, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format 2.*Upgrade"),
+        ('"version": 1', '"version": 3', "format 3.*Upgrade"),
         ("neuroevo-model", "other", "not a neuroevo model"),
         ('"bias"', '"bios"', "lacks 'bias'"),
         ('"signal": 1, "lag": 1', '"signal": 1, "lag": 0', "not a valid lag"),
-        ('"signal": 1', '"signal": 2', "not a valid signal"),
+        ('"signal": 1', '"signal": 3', "not a valid signal"),
         ('"dynamic": true', '"dynamic": false', "not a valid lag"),
         ("[2.0, 4.0]", "[0.0, 4.0]", "scales must be positive"),
         ('"tanh"', '"relu"', "Unknown activation"),

@@ -51,7 +51,7 @@ def redundant_network(outputs):
 def test_pruning_leaves_what_matters_and_keeps_the_fit(outputs):
     search, record = redundant_network(outputs)
     pruned = Prune().jump(search.parents, search)
-    on, connections = search.objective.layout.switches(pruned.mask[0])
+    on, connections, _ = search.objective.layout.switches(pruned.mask[0])
     assert connections[on].sum(axis=0).tolist() == [1, 1, 0, 0]
     model = search.objective.solution(pruned.weights[0], pruned.mask[0])
     np.testing.assert_allclose(

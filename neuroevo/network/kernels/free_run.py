@@ -47,6 +47,7 @@ from neuroevo.network.layout import BIAS_SLOTS
 
 # Errors are summed in the kernel's precision for this many steps, and then in float64.
 _STEPS_A_SUM = 256
+_SCORED, _OBSERVED = range(2)
 
 
 @kernel
@@ -73,14 +74,22 @@ def _next_strands(restarts: Array, starts: Array) -> int:
 
 
 @inlined
-def _place_lanes(steps: Steps, starts: Array, turn: int, rows: Array, scored: Array) -> None:
-    """A strand that has ended stays on its last row, unscored."""
+def _place_lanes(steps: Steps, starts: Array, turn: int, rows: Array, flags: Array) -> None:
+    """A strand that has ended stays on its last row, unscored. `flags` is 2 x lanes."""
     for lane in range(len(rows)):
         keep_rolled()
         strand = lane & (len(starts) - 2)
         step, end = item(starts, (strand,)) + turn, item(starts, (strand + 1,))
-        put(rows, (lane,), item(steps.rows, (min(step, end - 1),)))
-        put(scored, (lane,), (step < end) & item(steps.scored, (min(step, end - 1),)))
+        at = min(step, end - 1)
+        put(rows, (lane,), item(steps.rows, (at,)))
+        put(flags, (_SCORED, lane), item(steps.scored, (at,)) if step < end else 0.0)
+        if len(steps.observed):
+            put(flags, (_OBSERVED, lane), item(steps.observed, (at,)))
+
+
+@inlined
+def _flag(zero: Vector, flags: Array, which: int, rows: Array) -> Vector:
+    return spread(zero, flags, (which, 0)) if len(rows) == 1 else load(zero, flags, (which,))
 
 
 @inlined
@@ -105,25 +114,39 @@ def _run_lanes(
     trajectory: Array,
     tiles: Array,
 ) -> None:
-    x, y, trace, history, starts, rows, scored = scratch
+    x, y, trace, history, starts, rows, flags = scratch
     n_inputs, wrap = len(x) - len(wiring.product_slopes), len(history) - 1
-    total, unsummed, starts[-1] = zero, 0, 0
+    total, unsummed, starts[-1], n_measured = zero, 0, 0, wiring.measured.shape[1]
     while starts[-1] < len(steps.rows):
         for turn in range(_next_strands(steps.restarts, starts)):
-            _place_lanes(steps, starts, turn, rows, scored)
+            _place_lanes(steps, starts, turn, rows, flags)
             if turn == 0:
                 restart(zero, wiring, rows, history)
             feed(zero, wiring, rows, turn, history, x)
             value = forward(zero, weights, plan, n_inputs, x, y, trace, UNTRACED)
-            counts = spread(zero, scored, (0,)) if len(rows) == 1 else load(zero, scored, (0,))
-            for output in range(len(y)):
+            root, now = _flag(zero, flags, _SCORED, rows), turn & wrap
+            for output in range(n_measured):
                 keep_rolled()
                 if output:
                     value = load(zero, y, (output,))
                 value = sum_shares(value, at_once) + read_rows(zero, wiring.fixed, rows, 0, output)
-                store(history, (turn & wrap, output), value)
-                miss = value - read_rows(zero, wiring.measured, rows, 0, output)
-                total = where(counts > 0.0, total + miss * miss, total)
+                store(y, (output,), value)
+                measured = read_rows(zero, wiring.measured, rows, 0, output)
+                if len(steps.observed):
+                    observed = _flag(zero, flags, _OBSERVED, rows) > 0.0
+                    store(history, (now, output), where(observed, measured, value))
+                    innovation = where(observed, measured - value, 0.0)
+                    store(history, (now, n_measured + output), innovation)
+                else:
+                    store(history, (now, output), value)
+                    store(history, (now, n_measured + output), zero)
+                miss = (value - measured) * root
+                total = where(root > 0.0, total + miss * miss, total)
+            for state in range(n_measured, len(y)):
+                keep_rolled()
+                value = sum_shares(load(zero, y, (state,)), at_once)
+                store(y, (state,), value)
+                store(history, (now, n_measured + state), value)
             for strand in range(len(starts) - 1 if len(trajectory) or len(tiles) else 0):
                 keep_rolled()
                 step, after = item(starts, (strand,)) + turn, strand + 1
@@ -131,7 +154,7 @@ def _run_lanes(
                     continue
                 for output in range(trajectory.shape[1]):
                     keep_rolled()
-                    put(trajectory, (step, output), item(history, (turn & wrap, output, strand)))
+                    put(trajectory, (step, output), item(y, (output, strand)))
                 if len(tiles):
                     record(wiring, item(rows, (strand,)), step, x, strand, tiles)
             if (unsummed := unsummed + 1) == _STEPS_A_SUM:
@@ -203,10 +226,10 @@ def simulate(
         aligned_zeros((n_inputs + len(wiring.product_slopes), n_lanes), tiles.dtype),
         y,
         trace,
-        aligned_zeros((history_length(wiring), n_outputs, n_lanes), tiles.dtype),
+        aligned_zeros((history_length(wiring), len(wiring.reach), n_lanes), tiles.dtype),
         np.empty(n_strands + 1, np.int64),
         np.empty(n_lanes if n_strands > 1 else 1, np.int64),
-        np.empty(n_lanes, tiles.dtype),
+        aligned_zeros((2, n_lanes), tiles.dtype),
     )
     plan = np.empty(PLAN_HEAD, np.int64)
     for first in range(0, len(weights), at_once):

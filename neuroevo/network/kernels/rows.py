@@ -1,7 +1,7 @@
 """Kernels whose lanes are rows of data: loss, prediction, gradient and Jacobian.
 
 Rows come in `tiles` (tiles x columns x lanes). A tile's columns are the features, the targets
-and last a weight, which is 1 for a row and 0 for padding.
+and last the root of the row's weight, which is 0 for padding.
 """
 
 from __future__ import annotations
@@ -22,8 +22,10 @@ from neuroevo.network.kernels.units import (
     compact_networks,
     first_feature,
     forward,
+    is_switched_on,
     merge_linear_units,
     new_scratch,
+    switches_a_unit,
     unit_in,
     unit_start,
 )
@@ -52,7 +54,7 @@ _BLOCK_BYTES = 24 * 1024
 
 @inlined
 def row_weights(zero: Vector, tile: Array) -> Vector:
-    """1 in the lanes that hold a row."""
+    """What each row's error is multiplied by."""
     return load(zero, tile, (len(tile) - 1,))
 
 
@@ -70,8 +72,11 @@ def error(zero: Vector, tile: Array, y: Array, output: int) -> Vector:
 
 
 @kernel
-def fill_tiles(x: Array, y: Array, tiles: Array) -> None:
-    """Lay inputs and targets, each columns x rows, into tiles of zeros."""
+def fill_tiles(x: Array, y: Array, roots: Array, tiles: Array) -> None:
+    """Lay inputs and targets, each columns x rows, into tiles of zeros.
+
+    `roots` are those of the rows' weights, or empty if all are 1.
+    """
     n_lanes = tiles.shape[2]
     for index in range(len(tiles)):
         tile, first = tiles[index], index * n_lanes
@@ -87,7 +92,7 @@ def fill_tiles(x: Array, y: Array, tiles: Array) -> None:
                     item(y, (output, first + lane)),
                 )
         for lane in range(count):
-            put(tile, (len(tile) - 1, lane), 1.0)
+            put(tile, (len(tile) - 1, lane), item(roots, (first + lane,)) if len(roots) else 1.0)
 
 
 @kernel
@@ -228,8 +233,8 @@ def _add_gradient(
         for output in range(n_outputs):
             keep_rolled()
             miss = error(zero, tile, y, output)
-            store(y, (output,), miss)
-            accumulate(sums, (output,), miss, zero + 1.0)
+            store(y, (output,), miss * row_weights(zero, tile))
+            accumulate(sums, (output,), miss, row_weights(zero, tile))
             accumulate(sums, (len(weights),), miss, miss)
         for code in range(N_CODES):
             for slot in range(plan[code], plan[code + 1]):
@@ -268,10 +273,10 @@ def gradients(
             totals[row, output] = 2 * _emptied(narrow, sums, output)
         for slot in range(plans[row, N_CODES]):
             unit, at = unit_in(plans[row], slot), unit_start(slot, n_inputs, n_outputs)
-            start, switches = unit_start(unit, n_inputs, n_outputs), unit * (1 + n_inputs) + 1
+            start, stride = unit_start(unit, n_inputs, n_outputs), switches_a_unit(mask[row], codes)
             for i in range(n_inputs + BIAS_SLOTS + n_outputs):
                 half = _emptied(narrow, sums, at + i)
-                if i >= n_inputs or item(mask, (row, switches + i)):
+                if is_switched_on(mask[row], unit * stride, stride, n_inputs, i):
                     put(totals, (row, start + i), 2 * half)
 
 

@@ -35,12 +35,15 @@ from neuroevo.network.kernels.vectors import (
     magnitude,
     put,
     spread,
+    square_root,
     store,
     where,
 )
 from neuroevo.network.layout import (
     ACTIVATIONS,
     BIAS_SLOTS,
+    HINGE,
+    HINGE_ROUNDING,
     LINEAR,
     PRODUCT,
     PRODUCT_CEILING,
@@ -88,6 +91,21 @@ def prescale(code: int) -> float:
 
 
 @inlined
+def switches_a_unit(mask: Array, codes: Array) -> int:
+    """More than one for the unit and one an input, if the gains have switches too."""
+    return len(mask) // max(1, len(codes))
+
+
+@inlined
+def is_switched_on(mask: Array, switch: int, stride: int, n_inputs: int, weight: int) -> Any:
+    """For a unit's weight of that number. `switch` is the unit's own."""
+    if weight < n_inputs:
+        return item(mask, (switch + 1 + weight,))
+    place = 1 + weight - BIAS_SLOTS
+    return place <= n_inputs or place >= stride or item(mask, (switch + place,))
+
+
+@inlined
 def _compact(
     weights: Array,
     mask: Array,
@@ -98,6 +116,7 @@ def _compact(
     plan: Array,
 ) -> None:
     slot = present = 0
+    stride = switches_a_unit(mask, codes)
     for unit in range(len(codes)):
         keep_rolled()
         present |= 1 << item(codes, (unit,))
@@ -107,7 +126,7 @@ def _compact(
     for code in range(N_CODES):
         plan[code], factor = slot, prescale(code)
         for unit in range(len(codes) if present >> code & 1 else 0):
-            switch = unit * (1 + n_inputs)
+            switch = unit * stride
             if item(codes, (unit,)) != code or not item(mask, (switch,)):
                 continue
             source, at = (
@@ -122,7 +141,8 @@ def _compact(
             put(own, (at + n_inputs,), 0.0 if code == PRODUCT else bias)
             for i in range(n_inputs + 1, n_inputs + BIAS_SLOTS + n_outputs):
                 keep_rolled()
-                put(own, (at + i,), item(weights, (source + i,)))
+                is_on = is_switched_on(mask, switch, stride, n_inputs, i)
+                put(own, (at + i,), item(weights, (source + i,)) if is_on else 0.0)
             put(plan, (PLAN_HEAD + slot,), unit)
             slot += 1
     plan[N_CODES] = slot
@@ -205,6 +225,10 @@ def activate(code: int, z: Vector, bias_gap: Vector, zero: Vector) -> tuple[Vect
         bell = exp(z * z * -0.5)
         value = (z + bias_gap) * bell
         return value, bell - z * value, bell
+    if code == HINGE:
+        root = square_root(z * z + HINGE_ROUNDING)
+        value = (z + root) * 0.5
+        return value, value / root, zero
     value = exp(clip(z, -PRODUCT_LIMIT, PRODUCT_LIMIT))
     return value, where(magnitude(z) > PRODUCT_LIMIT, 0.0, value), zero
 
@@ -295,13 +319,14 @@ def forward(
     z = _weighted_sum(zero, weights, plan, item(plan, (0,)), n_inputs, len(y), x)
     network = (zero, weights, plan, n_inputs, len(y), x, trace, traced)
     # Written out, so that LLVM keeps one activation in each loop. A bare constant would make
-    # numba compile `_add_units` six times.
+    # numba compile `_add_units` for each.
     z, total = _add_units(np.intp(LINEAR), z, _weight(zero, weights, 0), *network)
     z, total = _add_units(np.intp(TANH), z, total, *network)
     if item(plan, (SIGMOID,)) < item(plan, (N_CODES,)):
         z, total = _add_units(np.intp(SIGMOID), z, total, *network)
         z, total = _add_units(np.intp(SINUSOID), z, total, *network)
         z, total = _add_units(np.intp(WAVELET), z, total, *network)
+        z, total = _add_units(np.intp(HINGE), z, total, *network)
         z, total = _add_units(np.intp(PRODUCT), z, total, *network)
     store(y, (0,), total)
     for output in range(1, len(y)):

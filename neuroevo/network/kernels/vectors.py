@@ -359,6 +359,16 @@ def magnitude(typing: Any, vector: Any) -> Any:
 
 
 @primitive
+def square_root(typing: Any, vector: Any) -> Any:
+    """Of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, "sqrt", values[0])
+
+    return vector(vector), emit
+
+
+@primitive
 def wrapped_angle(typing: Any, vector: Any) -> Any:
     """Each lane brought into [-pi, pi] by the maths library: exact at any size, but slow."""
 

@@ -25,16 +25,22 @@ from neuroevo.network.kernels.vectors import (
 
 
 class Wiring(NamedTuple):
-    """How a network's inputs arise in a free run: first the measured ones, then the fed back."""
+    """How a network's inputs arise in a free run: first the measured ones, then the fed back.
+
+    What is fed back lies in channels: the outputs, their innovations, then the states.
+    """
 
     signals: Array  # rows x columns, which the measured inputs are read from
     sources: Array  # measured inputs x 2: column, lag
-    # Fed-back input i is the sum of gain * output(k - lag) over taps first_tap[i]:first_tap[i + 1].
+    # Fed-back input i is the sum of gain * channel(k - lag) over taps first_tap[i]:first_tap[i+1].
     first_tap: Array
-    taps: Array  # taps x 2: output, lag
+    taps: Array  # taps x 3: channel, lag, link
     tap_gains: Array
+    links: Array  # links x 2: each output of the network and lag that some tap depends on
+    reach: Array  # channels: the longest lag of each
     longest_lag: int  # among the taps
     measured: Array  # rows x outputs: the targets, and the history that a restart takes
+    hidden: Array  # rows x the other channels, for a restart; without rows they start at zero
     fixed: Array  # rows x outputs, added to the network's outputs
     product_slopes: Array  # inputs, or empty for a network without product units
 
@@ -44,7 +50,10 @@ class Steps(NamedTuple):
 
     rows: Array
     restarts: Array  # whether the step takes measured outputs as its history
-    scored: Array  # whether its error counts
+    scored: Array  # float64: the root of its error's weight, and 0 if the error does not count
+    # Whether the step passes on the measured outputs and their innovations, in place of its own
+    # outputs and zeros. Empty if no step does.
+    observed: Array = np.zeros(0, np.bool_)
 
 
 @inlined
@@ -66,7 +75,7 @@ def read_rows(zero: Vector, array: Array, rows: Array, lag: int, column: int) ->
 
 @inlined
 def feed(zero: Vector, wiring: Wiring, rows: Array, turn: int, history: Array, x: Array) -> None:
-    """Fill `x` for a turn. `history` is a ring of turns x outputs x lanes."""
+    """Fill `x` for a turn. `history` is a ring of turns x channels x lanes."""
     sources = wiring.sources
     for i in range(len(sources)):
         keep_rolled()
@@ -91,7 +100,7 @@ def record(wiring: Wiring, row: int, step: int, x: Array, strand: int, tiles: Ar
     for i in range(len(x)):
         keep_rolled()
         put(tiles, (index, i, lane), item(x, (i, strand)))
-    for output in range(wiring.measured.shape[1]):
+    for output in range(wiring.measured.shape[1]):  # a state has no target
         keep_rolled()
         target = item(wiring.measured, (row, output)) - item(wiring.fixed, (row, output))
         put(tiles, (index, len(x) + output, lane), target)
@@ -101,9 +110,14 @@ def record(wiring: Wiring, row: int, step: int, x: Array, strand: int, tiles: Ar
 @inlined
 def restart(zero: Vector, wiring: Wiring, rows: Array, history: Array) -> None:
     """Take the measured outputs before `rows` as the history of turn 0."""
-    for lag in range(1, wiring.longest_lag + 1):
+    n_measured = wiring.measured.shape[1]
+    for channel in range(history.shape[1]):
         keep_rolled()
-        for output in range(history.shape[1]):
+        for lag in range(1, item(wiring.reach, (channel,)) + 1):
             keep_rolled()
-            past = read_rows(zero, wiring.measured, rows, lag, output)
-            store(history, (-lag & (len(history) - 1), output), past)
+            past = zero
+            if channel < n_measured:
+                past = read_rows(zero, wiring.measured, rows, lag, channel)
+            elif len(wiring.hidden):
+                past = read_rows(zero, wiring.hidden, rows, lag, channel - n_measured)
+            store(history, (-lag & (len(history) - 1), channel), past)

@@ -40,7 +40,7 @@ def _without_idle_units(trainer: Trainer, candidate: Candidate) -> Candidate:
     """A nonlinear unit that has lost all its connections adds a constant, which the bias takes."""
     layout, arena = candidate.layout, candidate.arena
     smaller = replace(candidate, weights=candidate.weights.copy(), mask=candidate.mask.copy())
-    on, connections = layout.switches(smaller.mask)
+    on, connections, _ = layout.switches(smaller.mask)
     on[layout.n_outputs :] &= connections[layout.n_outputs :].any(axis=1)
     one_row = arena.design(arena.rows[:1], 1)
     lost = trainer.errors(candidate, one_row) - trainer.errors(smaller, one_row)

@@ -71,7 +71,7 @@ class Sprout(TopologyJump):
     ) -> None:
         """Change one network in place. `fresh` holds random weights to draw from."""
         own, drawn = layout.split(weights), layout.split(fresh)
-        on, connections = layout.switches(mask)
+        on, connections, _ = layout.switches(mask)
         working = np.flatnonzero(on)
         if len(working) and (on.all() or rng.random() < self.exchange):
             on[rng.choice(working)] = False
@@ -148,7 +148,7 @@ class _Parts(NamedTuple):
 
 
 def _parts(layout: Layout, mask: Bools, live: Ints) -> _Parts:
-    on, connections = layout.switches(mask)
+    on, connections, _ = layout.switches(mask)
     connected = connections & on[:, None]
     numbers = layout.switches(np.arange(len(mask)))  # type: ignore[arg-type]
     places = layout.split(np.searchsorted(live, np.arange(layout.n_weights)))
