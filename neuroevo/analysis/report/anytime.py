@@ -136,4 +136,4 @@ def _targets_between(contest: Contest, errors: list[Floats]) -> Floats:
     best = min(float(each.min()) for each in errors) + contest.searched_precision
     if best > 0:
         return np.geomspace(max(start, best), best, _N_TARGETS)
-    return best + max(start - best, 0) * _BBOB_TARGETS / _BBOB_TARGETS[0]
+    return best + max(start - best, 0) * np.geomspace(1, 1e-10, _N_TARGETS)
