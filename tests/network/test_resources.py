@@ -151,7 +151,7 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     blocked = package / "__pycache__"
     blocked.touch()  # a file in a folder's place stops even root
     assert result_and_cache_hits(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (2, 0)
-    assert not list(package.parents[2].rglob("*.nbi"))
+    assert not list(package.parents[2].rglob("*.nbc"))
 
 
 def test_a_second_process_compiles_none_of_the_real_kernels():
