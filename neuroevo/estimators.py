@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +17,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
 from neuroevo.common.threads import use_threads
+from neuroevo.data.clock import index_clock
 from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
-from neuroevo.data.in_memory import column_names, is_several, record_pairs
+from neuroevo.data.in_memory import (
+    column_names,
+    is_several,
+    own_names,
+    record_pairs,
+    refuse_other_names,
+    row_weights,
+)
+from neuroevo.data.series import on_one_grid
 from neuroevo.fit import fit
+from neuroevo.network import clocked
 from neuroevo.network.columns import as_record
 from neuroevo.network.model import Model
 from neuroevo.tasks.plan import plan_from_arguments
@@ -106,7 +116,7 @@ class NetworkRegressor(_Regressor):
         of each generation, and what the command line would print as notes
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Rows that share a label in `groups` stay on one side of every validation split."""
         floats = {"dtype": np.float64}
         inputs, outputs = validate_data(
@@ -116,7 +126,11 @@ class NetworkRegressor(_Regressor):
             len(inputs) == len(outputs),
             f"X has {len(inputs)} rows and y has {len(outputs)}. Pass as many of each.",
         )
-        record = Record(inputs, outputs.reshape(len(outputs), -1))
+        record = Record(
+            inputs,
+            outputs.reshape(len(outputs), -1),
+            weights=row_weights(sample_weight, len(inputs)),
+        )
         if groups is not None:
             require(
                 np.shape(groups) == (len(record),),
@@ -136,7 +150,8 @@ class NarxRegressor(_Regressor):
     """A dynamic model: y(k) = f(past inputs, past outputs). Rows are evenly spaced samples.
 
     X is the inputs, or None if there are none, and y the outputs. Lists of arrays are several
-    records, and NaN is a gap. The parameters and attributes are `NetworkRegressor`'s, and:
+    records, and NaN is a gap. A DatetimeIndex or TimedeltaIndex is the clock, by which the rows
+    are put on an even grid. The parameters and attributes are `NetworkRegressor`'s, and:
 
     Parameters
     ----------
@@ -145,7 +160,7 @@ class NarxRegressor(_Regressor):
         and [[1], [2, 5], None] gives each signal its own or leaves it open
     error : what the search minimises, "one_step" or "free_run"
     horizon : the rows after which a free run in training restarts from measured outputs
-    sample_time : carried into the saved model and its exports
+    sample_time : for the saved model and its exports; by default the index's step, in seconds
     """
 
     _: KW_ONLY
@@ -156,12 +171,24 @@ class NarxRegressor(_Regressor):
     horizon: int | None = None
     sample_time: float | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """The first record gives the names, by which DataFrames among the others are matched."""
         require(y is not None, "A fit needs the measured outputs. Pass y.")
         pairs = record_pairs(X, y)
         input_names, output_names = column_names(*pairs[0], "u")
-        records = tuple(Record(*as_record(*pair, input_names, output_names)) for pair in pairs)
+        names = input_names, output_names
+        # Only names that the caller gave bind later frames.
+        self._names = [
+            each if each == own_names(side) else ()
+            for each, side in zip(names, pairs[0], strict=True)
+        ]
+        weights = record_pairs(y, sample_weight) if is_several(y) else [(y, sample_weight)]
+        timed = []
+        for pair, (_, given) in zip(pairs, weights, strict=True):
+            self._check_names(*pair)
+            inputs, outputs = as_record(*pair, *names)
+            record = Record(inputs, outputs, weights=row_weights(given, len(outputs)))
+            timed.append((record, index_clock(*pair)))
         require(
             self.max_lag is None or isinstance(self.max_lag, numbers.Integral),
             f"max_lag must be a whole number, not {self.max_lag!r}.",
@@ -172,35 +199,40 @@ class NarxRegressor(_Regressor):
             self.max_lag and int(self.max_lag),
             sample_time=self.sample_time,
         )
-        dataset = Dataset(records, (), input_names, output_names, dynamics)
+        longest_lag = max(dynamics.max_lag or dynamics.default_max_lag, dynamics.longest_fixed_lag)
+        series = on_one_grid(timed, [], longest_lag)
+        dynamics = replace(dynamics, sample_time=self.sample_time or series.step)
+        dataset = Dataset(series.records, (), *names, dynamics, notes=tuple(series.notes))
         self._fit(dataset, {"error": self.error, "horizon": self.horizon})
-        self.n_features_in_ = len(input_names)
+        self.n_features_in_, self._step = len(input_names), series.step or self.sample_time
+        self.__dict__.pop("feature_names_in_", None)
+        if self._names[0]:
+            self.feature_names_in_ = np.array(input_names, dtype=object)
         # A score leaves out the same rows whatever lags the search chose.
         self.warmup_ = dataset.warmup
         return self
 
     def predict(self, X: Any, y: Any = None, steps: int = 1) -> Any:
         """Predict `steps` ahead of the measured y. Without y, run free from the training means."""
-        model = self._fitted()
         if is_several(X) or is_several(y):
-            return [model.predict(*pair, steps) for pair in record_pairs(X, y)]
-        return model.predict(X, y, steps)
+            return [self.predict(*pair, steps) for pair in record_pairs(X, y)]
+        return self._model_for(X, y).predict(X, y, steps)
 
     def simulate(self, X: Any, y_start: Any) -> Any:
         """Run free: one row for each row of X, of which the first repeat `y_start`.
 
         That needs `model_.max_lag` rows or more. With no inputs, X is the number of rows.
         """
-        model = self._fitted()
         if is_several(X) or is_several(y_start):
-            return [model.simulate(*pair) for pair in record_pairs(X, y_start)]
-        return model.simulate(X, y_start)
+            return [self.simulate(*pair) for pair in record_pairs(X, y_start)]
+        return self._model_for(X, y_start).simulate(X, y_start)
 
     def score(self, X: Any, y: Any) -> float:
         """R2 of the free run from each record's first `warmup_` outputs, which are not scored."""
-        model, measured, simulated = self._fitted(), [], []
+        measured, simulated = [], []
         for pair in record_pairs(X, y):
-            record = Record(*as_record(*pair, model.input_names, model.output_names))
+            model = self._model_for(*pair)
+            record, _ = clocked.samples(model, *pair, index_clock(*pair))
             run, running = model.simulate_across_gaps(record.inputs, record.outputs, self.warmup_)
             scored = running & np.isfinite(record.outputs).all(axis=1)
             measured.append(record.outputs[scored])
@@ -214,6 +246,16 @@ class NarxRegressor(_Regressor):
         if not np.isfinite(runs).all():
             return -np.inf
         return float(r2_score(np.concatenate(measured), runs))
+
+    def _check_names(self, X: Any, y: Any) -> None:
+        refuse_other_names(X, self._names[0], "inputs")
+        refuse_other_names(y, self._names[1], "outputs")
+
+    def _model_for(self, X: Any, y: Any) -> Model:
+        """The model, with its step in the index's seconds whatever unit `sample_time` had."""
+        model = self._fitted()
+        self._check_names(X, y)
+        return replace(model, sample_time=self._step) if self._step != model.sample_time else model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

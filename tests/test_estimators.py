@@ -48,7 +48,12 @@ def task(*records, **settings):
     return NetworkTask(dataset, settings=ObjectiveSettings(precision="float64", **settings))
 
 
-@estimator_checks.parametrize_with_checks([NetworkRegressor(generations=2)])
+@estimator_checks.parametrize_with_checks(
+    [NetworkRegressor(generations=2)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows make other random folds"
+    },
+)
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 

@@ -22,6 +22,13 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
     add("--missing", action="append", metavar="TEXT", help="what stands for an empty cell")
 
 
+def add_time_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `time`: a column, None to look for one, or False for none."""
+    add = parser.add_argument
+    add("--time", metavar="NAME", help="the column of times (default: one that is plainly so)")
+    add("--no-time", dest="time", action="store_const", const=False, help="take rows as they are")
+
+
 def file_settings(namespace: argparse.Namespace) -> dict[str, object]:
     """The flags that were given, as settings of a problem."""
     given = {each.name: getattr(namespace, each.name) for each in dataclasses.fields(FileOptions)}

@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from neuroevo.cli.file_flags import add_file_flags, file_settings
+from neuroevo.cli.file_flags import add_file_flags, add_time_flags, file_settings
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.common.errors import require
 
 _DYNAMIC_ONLY = ("time", "sample_time", "warmup", "max_lag")
 _SETTINGS = (
     *("inputs", "outputs", "test", "test_inputs", "test_outputs", "train_rows", "test_rows"),
-    *("group", *_DYNAMIC_ONLY),
+    *("group", "weights", *_DYNAMIC_ONLY),
 )
 
 
@@ -76,8 +76,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--train-rows", metavar="START:STOP", help="the data rows to train on, from 0")
     add("--test-rows", metavar="START:STOP", help="the data rows to test on, from 0")
     add("--group", metavar="NAME", help="a column that marks rows which belong together")
-    add("--time", metavar="NAME", help="a column of times, which must be evenly spaced")
-    add("--sample-time", type=float, metavar="STEP", help="for the exports, if there is no --time")
+    add("--weights", metavar="NAME", help="a column that says how much each training row counts")
+    add_time_flags(parser)
+    add("--sample-time", type=float, metavar="STEP", help="for the exports, if no column gives it")
     add("--warmup", type=int, metavar="N", help="the measured outputs that start a free run")
     add("--max-lag", type=int, metavar="N", help="the longest lag to search")
     add("-m", "--multirun", action="store_true", help="sweep, as in algorithm=de,pso")

@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import csv
-import io
+import math
 import shlex
-import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from neuroevo.analysis import intervals
 from neuroevo.analysis.scoring import output_rmse
-from neuroevo.cli.file_flags import add_file_flags, file_options
+from neuroevo.cli.file_flags import add_file_flags, add_time_flags, file_options
 from neuroevo.cli.model_argument import add_model_argument, model_path
 from neuroevo.cli.parser import Parser
+from neuroevo.cli.table_output import check_suffix, write_columns
 from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.common.files import refuse_overwriting, replacing
+from neuroevo.common.files import refuse_overwriting
 from neuroevo.common.limits import MAX_ROWS
 from neuroevo.common.settings import check_range
-from neuroevo.common.text import csv_text
-from neuroevo.data.clock import read_clock, with_gaps
+from neuroevo.data.clock import find_clock
 from neuroevo.data.dataset import Record
 from neuroevo.data.files import read_table
+from neuroevo.data.grid import Grid, describe, even_grid, usual_step
+from neuroevo.data.timeline import Timeline, put_in_order
+from neuroevo.network.clocked import longest_gap
 from neuroevo.network.model import Model, load
 from neuroevo.tracking.messages import say, warn
 
-Rows = slice | np.ndarray
 _LEVEL = 0.9
 
 
@@ -43,10 +43,16 @@ def main(arguments: list[str]) -> int:
     if given.out:
         sources = [source, source.with_name(intervals.FILE_NAME), given.file, given.calibrate]
         refuse_overwriting(given.out, filter(None, sources))
+        check_suffix(given.out)
     widths = _half_widths(model, source.parent, steps, given)
-    record, rows = _record(model, given)
+    record, grid = _record(model, given)
     values, answered = intervals.answers(model, record, steps, given.warmup)
-    record, values, answered = record.rows(rows), values[rows], answered[rows]
+    if given.forecast:
+        ahead = slice(-given.forecast, None)
+        record, values, answered = record.rows(ahead), values[ahead], answered[ahead]
+    measured, predicted = record.outputs[answered], values[answered]
+    record = Record(grid.at_rows(record.inputs), grid.at_rows(record.outputs))
+    values, answered = grid.at_rows(values), grid.at_rows(answered.astype(np.float64)) == 1
     require(
         answered.any(),
         f"No row of {given.file} can be predicted: "
@@ -64,24 +70,26 @@ def main(arguments: list[str]) -> int:
         if widths is not None:
             middle, width = np.where(answered, column, np.nan), widths[number]
             columns += [(f"{name}_lower", middle - width), (f"{name}_upper", middle + width)]
-    _write(given.out, columns)
+    write_columns(given.out, columns)
     for remark in _remarks(model, record, steps, values, answered):
         warn(remark)
     if given.out:
-        say(f"Wrote {len(values):,} rows to {given.out}{_described(model, steps)}.")
+        say(f"Wrote {len(values):,} rows to {given.out}: {_described(model, steps)}.")
         if model.dynamic and not given.start:
-            _print_errors(model, record.outputs[answered], values[answered])
+            _print_errors(model, measured, predicted)
+    else:  # standard output holds the table
+        warn(f"Printed {len(values):,} rows: {_described(model, steps)}.")
     return 0
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = Parser(
-        "neuroevo predict", description="Write a CSV of predictions, one row for each row of FILE."
+        "neuroevo predict", description="Write predictions, one row for each row of FILE."
     )
     add_model_argument(parser)
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="the data, whose columns are matched by name")
-    add("-o", "--out", "--output", type=Path, metavar="OUT.csv", help="default: print it")
+    add("-o", "--out", "--output", type=Path, metavar="OUT", help=".csv, .tsv, .xlsx or .parquet")
     add(
         "--map",
         action="append",
@@ -99,12 +107,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--calibrate", type=Path, metavar="FILE", help="held-out rows for the interval's width")
     add = parser.add_argument_group("dynamic models (default: one step ahead)").add_argument
-    add("--time", metavar="NAME", help="a column of times, which shows any missing samples")
     add("--steps", type=int, metavar="K", help="predict K steps ahead of the measured outputs")
     add("--simulate", action="store_true", help="run free, and start again after each gap")
     add("--warmup", type=int, metavar="N", help="measured outputs that start a free run")
     add("--start", type=float, nargs="+", metavar="Y", help="run free from these outputs instead")
     add("--forecast", type=int, metavar="N", help="with no inputs: the N rows after the file")
+    add_time_flags(parser)
     add_file_flags(parser)
     return parser
 
@@ -113,7 +121,7 @@ def _steps(model: Model, given: argparse.Namespace) -> int | None:
     """How far ahead to predict, or None for a free run."""
     runs_free = given.simulate or (given.warmup, given.start, given.forecast) != (None,) * 3
     require(
-        model.dynamic or not (runs_free or (given.steps, given.time) != (None, None)),
+        model.dynamic or not (runs_free or given.steps is not None or given.time),
         "The model is static, so it has no time, steps or free run. Leave those options out.",
     )
     require(not (runs_free and given.steps), "--steps does not go with a free run. Choose one.")
@@ -142,7 +150,7 @@ def _history(model: Model, steps: int | None, given: argparse.Namespace) -> int:
 
 def _read(
     model: Model, path: Path, given: argparse.Namespace, with_outputs: bool
-) -> tuple[Record, Rows]:
+) -> tuple[Record, Grid]:
     """The samples, and where the file's rows lie among them."""
     names = model.input_names + model.output_names
     columns = dict(zip(names, names, strict=True))
@@ -167,31 +175,47 @@ def _read(
     inputs, outputs = np.hsplit(table.numbers_at(positions), [len(model.input_names)])
     shape = (len(table), len(model.output_names))
     record = Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
-    if given.time is None:
-        return record, slice(None)
-    clock = read_clock(table, table.position(given.time))
-    clock.require_step(model.sample_time or clock.step, "the model", str(path))
-    for note in clock.notes:
-        warn(note)
-    # A gap in the inputs ends a run. A model that reads none runs on, and must keep its time.
-    is_driven = any(read.signal < len(model.input_names) for read in model.reads)
-    places = clock.places(max(1, model.max_lag) if is_driven else MAX_ROWS)
-    return with_gaps(record, places), places
+    clock = find_clock(table, given.time, positions) if model.dynamic else None
+    if clock is None:
+        return record, Grid()
+    timeline = put_in_order(clock, replace(record, name=str(path)))
+    step = None if clock.is_count else _step_in_file(model, timeline, given.time is None)
+    grid = even_grid(timeline, step, longest_gap(model))
+    if grid.done or (given.time is None and not clock.is_count):
+        warn(describe(clock.name, None if clock.is_count else grid.step, grid.done))
+    return grid.samples(record), grid
 
 
-def _record(model: Model, given: argparse.Namespace) -> tuple[Record, Rows]:
-    """The samples to run the model on, and which of them are written."""
+def _step_in_file(model: Model, timeline: Timeline, is_guessed: bool) -> float | None:
+    """The model's sample time. Bare numbers that nobody called the time may have another unit."""
+    step, clock = model.sample_time, timeline.clock
+    if step is None or clock.is_dated or not is_guessed:
+        return step
+    own = usual_step([timeline])
+    unit = 1000.0 ** round(math.log(own / step, 1000))
+    if math.isclose(own, step * unit, rel_tol=0.02):
+        return step * unit
+    require(
+        own != 1,
+        f"{timeline.name} has a time step of 1, and the model one of {step:g}. If {clock.name} "
+        "only counts samples, give --no-time; if it is the time, name it with --time.",
+    )
+    return step
+
+
+def _record(model: Model, given: argparse.Namespace) -> tuple[Record, Grid]:
+    """The samples to run the model on, and where the rows to write lie among them."""
     # A constant model has only its outputs to count the rows by.
     with_outputs = (model.dynamic and not given.start) or not model.input_names
-    record, rows = _read(model, given.file, given, with_outputs)
+    record, grid = _read(model, given.file, given, with_outputs)
     if given.start:
-        return Record(record.inputs, np.broadcast_to(given.start, record.outputs.shape)), rows
+        return Record(record.inputs, np.broadcast_to(given.start, record.outputs.shape)), grid
     if given.forecast:
         unknown = np.full((given.forecast, len(model.output_names)), np.nan)
-        last = record.outputs[max(0, len(record) - model.max_lag) :]
-        no_inputs = np.empty((len(last) + given.forecast, 0))
-        return Record(no_inputs, np.vstack([last, unknown])), slice(len(last), None)
-    return record, rows
+        end = len(record) if grid.places is None else int(np.nanmax(grid.places)) + 1
+        last = record.outputs[max(0, end - model.max_lag) : end]
+        return Record(np.empty((len(last) + given.forecast, 0)), np.vstack([last, unknown])), Grid()
+    return record, grid
 
 
 def _half_widths(
@@ -206,19 +230,6 @@ def _half_widths(
     else:
         return None
     return held.half_widths(_LEVEL if given.interval is None else given.interval)
-
-
-def _write(out: Path | None, columns: list[tuple[str, Floats]]) -> None:
-    """A missing value is written as nan: readers skip an empty line, which would shift the rows."""
-    import pyarrow as pa
-    import pyarrow.csv  # much faster than pandas at writing numbers
-
-    header = io.StringIO()
-    csv.writer(header).writerow([csv_text(name) for name, _ in columns])
-    table = pa.table({str(number): values for number, (_, values) in enumerate(columns)})
-    with replacing(out) if out else contextlib.nullcontext(sys.stdout.buffer) as file:
-        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
 def _remarks(
@@ -239,7 +250,7 @@ def _remarks(
         yield f"The model diverges in row {diverged.argmax() + 1:,}. Do not use it on this data."
     before_start = model.max_lag + steps - 1 if steps else 0
     if missing := np.count_nonzero((~answered & ~finite)[before_start:]):
-        yield f"{missing:,} of {len(values):,} rows are nan, as they need a cell that is empty."
+        yield f"{missing:,} of {len(values):,} rows are nan, as they need a value that is missing."
 
 
 def _print_errors(model: Model, measured: Floats, values: Floats) -> None:
@@ -252,8 +263,9 @@ def _print_errors(model: Model, measured: Floats, values: Floats) -> None:
 
 def _described(model: Model, steps: int | None) -> str:
     if not model.dynamic:
-        return ""
+        return "static predictions, each from its own row's inputs"
+    rate = f", at a sample time of {model.sample_time:g}" if model.sample_time else ""
     if steps is None:
-        return ", in free run"
+        return f"a simulation in free run{rate}"
     ahead = "one step" if steps == 1 else f"{steps} steps"
-    return f", {ahead} ahead of the measured outputs (--simulate runs free)"
+    return f"predictions {ahead} ahead of the measured outputs{rate} (--simulate runs free)"

@@ -171,6 +171,13 @@ class Dataset:
         open_lag = self.max_lag if None in all_lags else 0
         return self.dynamics.warmup or max(open_lag, self.dynamics.longest_fixed_lag)
 
+    def __post_init__(self) -> None:
+        require(
+            not self.train
+            or any(each.weights is None or each.weights.any() for each in self.train),
+            "All the training rows have a weight of zero. Give some a positive weight.",
+        )
+
     def fingerprint(self) -> str:
         """A hash of the numbers, of their division into records, and of the groups."""
         digest = hashlib.sha256()

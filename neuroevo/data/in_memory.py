@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
 
 
@@ -15,18 +16,43 @@ def column_names(X: Any, y: Any, letter: str) -> tuple[tuple[str, ...], tuple[st
     def plain(letter: str, count: int) -> tuple[str, ...]:
         return (letter,) if count == 1 else tuple(f"{letter}{i}" for i in range(count))
 
-    def own(values: Any) -> tuple[str, ...]:
-        names = list(values.columns) if hasattr(values, "columns") else [getattr(values, "name", 0)]
-        return tuple(map(str, names)) if all(isinstance(name, str) for name in names) else ()
-
     inputs, outputs = plain(letter, _width(X)), plain("y", _width(y))
     for names in (
-        (own(X) or inputs, own(y) or outputs),
-        (own(X) or inputs, plain("output", len(outputs))),
+        (own_names(X) or inputs, own_names(y) or outputs),
+        (own_names(X) or inputs, plain("output", len(outputs))),
     ):
         if len({*names[0], *names[1]}) == len(inputs + outputs):
             return names
     return inputs, outputs
+
+
+def own_names(values: Any) -> tuple[str, ...]:
+    """The names of a DataFrame's columns or of a Series, if they are text."""
+    names = list(values.columns) if hasattr(values, "columns") else [getattr(values, "name", 0)]
+    return tuple(map(str, names)) if all(isinstance(name, str) for name in names) else ()
+
+
+def refuse_other_names(values: Any, names: tuple[str, ...], what: str) -> None:
+    """Refuse a DataFrame with named columns, unless all of `names` are among them."""
+    if hasattr(values, "columns") and (given := own_names(values)):
+        missing = ", ".join(repr(name) for name in names if name not in given)
+        require(not missing, f"The {what} lack the columns {missing}. Add or rename them.")
+
+
+def row_weights(given: Any, n_rows: int) -> Floats | None:
+    """A checked `sample_weight`: None, one number, or one for each row."""
+    if given is None:
+        return None
+    weights = np.array(given, np.float64)
+    require(
+        weights.shape in ((), (n_rows,)),
+        f"sample_weight has the shape {weights.shape}. Give one weight for each of {n_rows} rows.",
+    )
+    require(
+        (np.isfinite(weights) & (weights >= 0)).all(),
+        "sample_weight holds a value that is negative or not finite. Give weights of 0 or more.",
+    )
+    return np.full(n_rows, weights)
 
 
 def is_several(values: Any) -> bool:

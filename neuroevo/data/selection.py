@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Part:
     inputs: list[int]
     outputs: list[int]
     name: str
+    weights: int | None = None
 
     def record(self) -> Record:
         """The numbers, with NaN for empty cells."""
@@ -39,7 +40,14 @@ class Part:
                 not is_empty,
                 f"Column {table.name(position)!r} of {self.name} is empty. Choose another.",
             )
-        return record
+        if self.weights is None:
+            return record
+        weights = table.numbers_at([self.weights])[:, 0]
+        weights[np.isnan(weights) & ~record.complete] = 0
+        if (odd := ~(weights >= 0)).any():
+            place = table.where(int(odd.argmax()), self.weights)
+            raise NeuroevoError(f"{place} is empty or negative. Give a weight of 0 or more.")
+        return replace(record, weights=weights)
 
     def labels(self, group: object) -> np.ndarray:
         """Each row's value in a column, as text that is equal for 1, 1.0 and " 1"."""
@@ -74,6 +82,7 @@ class DataSettings(FileOptions):
     train_rows: Any = None
     test_rows: Any = None
     group: Any = None  # a column whose equal values mark rows that belong together
+    weights: Any = None  # a column that says how much each training row counts
 
     def select(self) -> Parts:
         """Read the files. Inputs that are not named are the other numeric columns."""
@@ -81,7 +90,7 @@ class DataSettings(FileOptions):
         outputs = as_list(self.outputs)
         require(outputs, "There is nothing to predict. Name a column with problem.outputs=[NAME].")
         wanted = as_list(self.inputs) + outputs
-        also = as_list(self.test_inputs) + as_list(self.test_outputs)
+        also = [*as_list(self.test_inputs), *as_list(self.test_outputs)]
         tables: dict[Path, Table] = {}
 
         def read(path: object) -> Table:
@@ -100,6 +109,8 @@ class DataSettings(FileOptions):
             for rows in self._training_rows(table)
         ]
         require(train, "test_rows leaves no rows for training. Narrow it.")
+        if self.weights is not None:
+            train = [replace(part, weights=part.table.position(self.weights)) for part in train]
         is_alongside = not as_list(self.test) and self.test_rows is None
         if inputs and is_alongside and self.test_outputs is not None and self.test_inputs is None:
             notes.append(
@@ -112,7 +123,7 @@ class DataSettings(FileOptions):
     def _inputs(self, table: Table) -> tuple[list[Any], list[str]]:
         if self.inputs is not None:
             return as_list(self.inputs), []
-        taken = as_list(self.outputs) + as_list(self.group)
+        taken = as_list(self.outputs) + as_list(self.group) + as_list(self.weights)
         if not as_list(self.test):
             taken += as_list(self.test_inputs) + as_list(self.test_outputs)
         # Only training rows have a say.

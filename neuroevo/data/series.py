@@ -1,62 +1,67 @@
-"""From parts of files to records of evenly spaced samples."""
+"""From the rows of several files or frames to records of evenly spaced samples at one rate."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.data.clock import read_clock, with_gaps
+from neuroevo.common.errors import NeuroevoError
+from neuroevo.data.clock import Clock, find_clock
 from neuroevo.data.dataset import Record
+from neuroevo.data.grid import describe, even_grid, usual_step
 from neuroevo.data.selection import Part
+from neuroevo.data.timeline import put_in_order
+
+Timed = tuple[Record, Clock | None]
 
 
-@dataclass
-class SeriesReader:
-    """Makes the records of one problem, and keeps what it learns on the way."""
+class Series(NamedTuple):
+    """Records on one grid."""
 
-    time: object  # a column, or None
-    group: object  # a column that tells a file's experiments apart, or None
-    longest_lag: int
-    step: float | None = None  # of the time column
-    notes: list[str] = field(default_factory=list)
+    records: tuple[Record, ...]
+    step: float | None
+    notes: list[str]  # one line on the clock, if there is one
 
-    def records(self, parts: list[Part]) -> tuple[Record, ...]:
-        """One record for each part, or for each experiment in it. Gaps are NaN."""
-        return tuple(self._record(piece) for part in parts for piece in self._experiments(part))
 
-    def _experiments(self, part: Part) -> list[Part]:
-        if self.group is None:
-            return [part]
-        labels = part.labels(self.group)
-        if (unlabelled := labels == "").any():
-            place = part.table.where(int(unlabelled.argmax()), part.table.position(self.group))
-            raise NeuroevoError(f"{place} is empty. Give every row its group.")
-        rows: dict[Any, Any] = part.table.frame.groupby(labels, sort=False).indices
-        return [
-            replace(part, table=part.table.rows(rows[label]), name=f"{part.name}:{label}")
-            for label in dict.fromkeys(labels)
-        ]
+def on_one_grid(
+    train: Sequence[Timed], test: Sequence[Timed], longest_lag: int, is_expected: bool = False
+) -> Series:
+    """The training records set the rate. A clock that `is_expected` is noted only if it matters."""
+    timed = [*train, *test]
+    lines = [clock and put_in_order(clock, record) for record, clock in timed]
+    rated = [line for line in lines[: len(train)] if line and not line.clock.is_count]
+    step = usual_step(rated) if rated else None
+    records, done = [record for record, _ in timed], Counter[str]()
+    for number, line in enumerate(lines):
+        if line:
+            grid = even_grid(line, None if line.clock.is_count else step, longest_lag)
+            records[number] = grid.samples(records[number])
+            done += grid.done
+    names = [line.clock.name for line in rated or lines if line]
+    is_noted = done or (step and not is_expected)
+    return Series(tuple(records), step, [describe(names[0], step, done)] if is_noted else [])
 
-    def _record(self, part: Part) -> Record:
-        if self.time is not None:
-            position = part.table.position(self.time)
-            timed = part.table.column(position).notna().to_numpy()
-            require(timed.any(), f"The time column of {part.name} is empty. Choose another.")
-            if not timed.all():
-                self.notes.append(f"{(~timed).sum():,} row(s) of {part.name} have no time.")
-            part = replace(part, table=part.table.rows(timed))
-        record = part.record()
-        if n_gaps := int((~record.complete).sum()):
-            self.notes.append(
-                f"{n_gaps:,} row(s) of {part.name} have empty cells. The record is split there."
-            )
-        return record if self.time is None else self._on_time_axis(record, part)
 
-    def _on_time_axis(self, record: Record, part: Part) -> Record:
-        """Put empty rows where samples are missing."""
-        clock = read_clock(part.table, part.table.position(self.time))
-        self.notes += clock.notes
-        self.step = self.step or clock.step
-        clock.require_step(self.step, "the first record", part.name)
-        return with_gaps(record, clock.places(self.longest_lag))
+def timed_records(parts: list[Part], time: object, group: object) -> list[Timed]:
+    """One record for each part, or for each experiment in it, with its clock."""
+    timed = []
+    for part in (piece for whole in parts for piece in _experiments(whole, group)):
+        taken = part.inputs + part.outputs + ([] if part.weights is None else [part.weights])
+        timed.append((part.record(), find_clock(part.table, time, taken)))
+    return timed
+
+
+def _experiments(part: Part, group: object) -> list[Part]:
+    if group is None:
+        return [part]
+    labels = part.labels(group)
+    if (unlabelled := labels == "").any():
+        place = part.table.where(int(unlabelled.argmax()), part.table.position(group))
+        raise NeuroevoError(f"{place} is empty. Give every row its group.")
+    rows: dict[Any, Any] = part.table.frame.groupby(labels, sort=False).indices
+    return [
+        replace(part, table=part.table.rows(rows[label]), name=f"{part.name}:{label}")
+        for label in dict.fromkeys(labels)
+    ]

@@ -1,11 +1,15 @@
 """From the arrays, lists and DataFrames that callers pass to checked float64 columns."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import NeuroevoError, require
+
+# What columns are called that came with no names.
+_MADE_UP = re.compile(r"(u|x|y|output)?\d*")
 
 
 def as_record(
@@ -23,13 +27,16 @@ def as_record(
 
 
 def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
-    """Rows x names. A DataFrame that has all the names is matched by them, else by position."""
+    """Rows x names. A DataFrame is matched by name, unless one side has no names of its own."""
     if not names and isinstance(values, int | np.integer):
         return np.empty((values, 0))
     columns = list(getattr(values, "columns", ()))
     if columns and set(names) <= set(columns):
         values = values[list(names)]
-    elif set(names) & set(columns):
+    elif set(names) & set(columns) or (
+        any(isinstance(column, str) for column in columns)
+        and not all(map(_MADE_UP.fullmatch, names))
+    ):
         missing = ", ".join(repr(name) for name in names if name not in columns)
         raise NeuroevoError(f"The {what} lack the columns {missing}. Add or rename them.")
     try:

@@ -13,8 +13,9 @@ import numpy as np
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.files import write_atomically
+from neuroevo.data.clock import index_clock
 from neuroevo.data.dataset import Category, FixedTerm
-from neuroevo.network import model_file
+from neuroevo.network import clocked, model_file
 from neuroevo.network.columns import as_columns, as_record
 from neuroevo.network.free_run_evaluator import Steps, Wiring, trajectory, wire
 from neuroevo.network.layout import Layout
@@ -120,6 +121,8 @@ class Model:
             isinstance(steps, int | np.integer) and steps >= 1,
             f"steps must be a whole number from 1, not {steps!r}.",
         )
+        if self.dynamic and (clock := index_clock(inputs, outputs)):
+            return clocked.predict(self, inputs, outputs, steps, clock)
         if self.dynamic and outputs is None:
             require(
                 steps == 1, "Predicting some steps ahead needs the measured outputs. Pass them."
@@ -149,6 +152,8 @@ class Model:
         For a model with no inputs, `inputs` is the number of rows.
         """
         require(self.dynamic, "A static model has nothing to simulate. Call predict(inputs).")
+        if clock := index_clock(inputs):
+            return clocked.simulate(self, inputs, first_outputs, clock)
         inputs = as_columns(inputs, self.input_names, "inputs")
         start = as_columns(first_outputs, self.output_names, "first outputs")
         warmup = len(start)

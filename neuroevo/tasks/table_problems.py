@@ -15,7 +15,7 @@ from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
 from neuroevo.data.files.options import as_list
 from neuroevo.data.folds import hold_out_rows, related_rows
 from neuroevo.data.selection import DataSettings, Part, refuse_shared_rows
-from neuroevo.data.series import SeriesReader
+from neuroevo.data.series import on_one_grid, timed_records
 from neuroevo.search.registry import register
 from neuroevo.tasks.problem import Problem
 
@@ -48,7 +48,7 @@ class Narx(TableProblem):
     max_lag: int | None = None  # bounds the lags that are not given
     warmup: int | None = None  # measured outputs that start a free run
     steps_ahead: int | None = None  # also report the error of predicting this far
-    time: Any = None  # a column that is checked for even steps and gives the sample time
+    time: Any = None  # the column of times; None looks for one, and false takes none
     sample_time: float | None = None
 
     def load(self) -> Dataset:
@@ -69,11 +69,14 @@ class Narx(TableProblem):
         )
         chosen = self.select()
         longest_lag = max(self.max_lag or dynamics.default_max_lag, dynamics.longest_fixed_lag)
-        reader = SeriesReader(self.time, self.group, longest_lag)
-        train, test = reader.records(chosen.train), reader.records(chosen.test)
-        dynamics = replace(dynamics, sample_time=self.sample_time or reader.step)
+        timed = [timed_records(each, self.time, self.group) for each in (chosen.train, chosen.test)]
+        series = on_one_grid(timed[0], timed[1], longest_lag, is_expected=self.time is not None)
+        train, test = series.records[: len(timed[0])], series.records[len(timed[0]) :]
+        dynamics = replace(dynamics, sample_time=self.sample_time or series.step)
         dataset = Dataset(train, test, chosen.input_names, chosen.output_names, dynamics)
-        notes = chosen.notes + reader.notes
+        notes = chosen.notes + series.notes
+        if n_gaps := sum(int((~record.complete).sum()) for each in timed for record, _ in each):
+            notes.append(f"{n_gaps:,} row(s) have empty cells. The record is split there.")
         if test:
             warmup = dataset.warmup
             refuse_shared_rows(chosen, warmup)
@@ -102,7 +105,7 @@ class Narx(TableProblem):
         train = tuple(r.rows(slice(cut)) for r, cut in zip(dataset.train, cuts, strict=True))
         n_rows = sum(map(len, dataset.train))
         n_gaps = sum(int((~record.complete).sum()) for record in dataset.train)
-        gaps = f" ({n_gaps:,} with empty cells)" if n_gaps else ""
+        gaps = f" ({n_gaps:,} with empty cells, or missing from the clock)" if n_gaps else ""
         too_few = f"Too few rows: of {n_rows:,}{gaps}, none can be held out after"
         require(any(cuts), f"{too_few} training. Give more data.")
         warmup = replace(dataset, train=train).warmup
@@ -146,6 +149,7 @@ class Regression(TableProblem):
             np.concatenate([record.inputs for record in records]),
             np.concatenate([record.outputs for record in records]),
             "+".join(record.name for record in records),
+            None if self.weights is None else np.concatenate([r.weights for r in records]),
         )
         groups = None
         if self.group is not None:

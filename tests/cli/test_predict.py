@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -151,6 +152,7 @@ def test_names_stay_text_in_the_header():
         (STATIC, ["-o", "model.json"], "would destroy the input model.json"),
         (STATIC, ["--map", "u=speed"], "no column 'speed'"),
         (STATIC, ["--map", "speed=u"], "Choose NAME from"),
+        (STATIC, ["-o", "out.ods"], "not written"),
         (STATIC, ["--simulate"], "static"),
         (STATIC, ["--interval"], "--calibrate"),
         (STATIC, ["--interval", "95", "--calibrate", "data.csv"], "between 0 and 1"),
@@ -178,6 +180,41 @@ def test_the_model_may_be_a_folder_or_a_run(workspace):
     client.log_artifact(run, "model.json")
     for model in (".", run, f"runs:/{run}", f"runs:/{run}/model.json"):
         np.testing.assert_allclose(predicted(frame, model=model), STATIC.predict(frame))
+
+
+def test_latest_is_the_model_that_was_written_last(capsys):
+    frame = prepared(STATIC)
+    for age, folder, model in [(9, "outputs/b", DYNAMIC), (1, "mine", STATIC), (5, "a", DYNAMIC)]:
+        Path(folder).mkdir(parents=True)
+        model.save(f"{folder}/model.json")
+        Path(folder, "result.json").write_text("{}")
+        os.utime(f"{folder}/model.json", (100 - age, 100 - age))
+    np.testing.assert_allclose(predicted(frame, model="latest"), STATIC.predict(frame))
+    assert "mine" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"), [([], "one step ahead"), (["--simulate"], "a simulation in free run")]
+)
+def test_a_printed_table_is_told_apart_too(options, kind, capsys):
+    prepared(DYNAMIC).to_csv("data.csv", index=False)
+    assert main(["predict", "model.json", "data.csv", *options]) == 0
+    printed = capsys.readouterr()
+    assert kind in printed.err and len(printed.out.splitlines()) == 41
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("a.xlsx", pd.read_excel), ("a.parquet", pd.read_parquet), ("a.TSV", pd.read_table)],
+)
+def test_the_suffix_names_the_format_and_names_stay_text(name, read):
+    model = random_model(outputs=("=1+2", "w"))
+    frame = prepared(model)
+    frame.loc[39, "u"] = np.nan
+    frame.to_csv("data.csv", index=False)
+    assert main(["predict", "model.json", "data.csv", "-o", name]) == 0
+    np.testing.assert_allclose(read(name), model.predict(frame))
+    assert read(name).columns[0].endswith("=1+2")
 
 
 def test_a_model_file_needs_no_heavy_library_and_prints_only_the_table():

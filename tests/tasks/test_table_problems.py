@@ -157,14 +157,6 @@ def test_no_lag_that_a_long_warm_up_allows_bridges_missing_samples():
     assert (~dataset.train[0].complete).sum() >= TrainingData(dataset).max_lag == 50
 
 
-@pytest.mark.parametrize(
-    ("time", "message"), [(7, "out of order.*row 12"), (9.5, "uneven.*row 12")]
-)
-def test_a_time_out_of_step_is_reported_with_its_row(time, message):
-    with pytest.raises(NeuroevoError, match=message):
-        narx(signals().assign(t=np.where(np.arange(100) == 10, time, np.arange(100))), time="t")
-
-
 SHUFFLED = np.random.default_rng(0).permutation(100)
 NOT_INPUTS = {
     "": np.arange(100),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,8 @@ from neuroevo.data.files.cells import kind_of
 from neuroevo.data.files.table import Table
 
 _MOST_ROWS = 30
-_STATISTICS = (np.sum, np.mean, np.std, lambda v: v.std(ddof=1), np.median, np.min, np.max, len)
+_SPREADS = [np.std, partial(np.std, ddof=1), np.min, np.max]
+_STATISTICS: list[Any] = [np.sum, np.mean, np.median, len, *_SPREADS]
 
 
 def without_footer(table: Table) -> Table:
@@ -41,7 +44,7 @@ def without_footer(table: Table) -> Table:
 
 def _sums_up(above: Table, row: np.ndarray, is_labelled: bool) -> bool:
     """Whether all a row's numbers are one statistic of the rows above. A bare row must be a sum."""
-    statistics, is_telling = list(_STATISTICS if is_labelled else _STATISTICS[:1]), False
+    statistics, is_telling = _STATISTICS if is_labelled else [np.sum], False
     for position, cell in enumerate(row):
         column = above.column(position)
         if statistics and column.dtype.kind in "fiu" and cell == cell and column.count() > 2:
