@@ -71,7 +71,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.model_
 
-    def _fit(self, dataset: Dataset, objective: Mapping[str, Any] | None = None) -> Self:
+    def _fit(
+        self, dataset: Dataset, objective: Mapping[str, Any] | None = None, **network: Any
+    ) -> Self:
         plan = plan_from_arguments(
             self.algorithm,
             population=self.population,
@@ -81,7 +83,12 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             target=self.target,
             operators=self.operators,
             settings=self.settings,
-            network={"nodes": self.nodes, "activations": self.activations, "bound": self.bound},
+            network={
+                "nodes": self.nodes,
+                "activations": self.activations,
+                "bound": self.bound,
+                **network,
+            },
             objective=objective,
         )
         with use_threads(self.threads):
@@ -158,6 +165,7 @@ class NarxRegressor(_Regressor):
     max_lag : an upper bound on the lags that are searched
     input_lags, output_lags : fixed lags: 3 is lags 1 to 3, [0, 4] those lags for every signal,
         and [[1], [2, 5], None] gives each signal its own or leaves it open
+    states : the number of hidden states; 0 is a model of lags only
     error : what the search minimises, "one_step" or "free_run"
     horizon : the rows after which a free run in training restarts from measured outputs
     sample_time : for the saved model and its exports; by default the index's step, in seconds
@@ -167,6 +175,7 @@ class NarxRegressor(_Regressor):
     max_lag: int | None = None
     input_lags: Any = None
     output_lags: Any = None
+    states: int | None = None
     error: str | None = None
     horizon: int | None = None
     sample_time: float | None = None
@@ -203,7 +212,7 @@ class NarxRegressor(_Regressor):
         series = on_one_grid(timed, [], longest_lag)
         dynamics = replace(dynamics, sample_time=self.sample_time or series.step)
         dataset = Dataset(series.records, (), *names, dynamics, notes=tuple(series.notes))
-        self._fit(dataset, {"error": self.error, "horizon": self.horizon})
+        self._fit(dataset, {"error": self.error, "horizon": self.horizon}, states=self.states)
         self.n_features_in_, self._step = len(input_names), series.step or self.sample_time
         self.__dict__.pop("feature_names_in_", None)
         if self._names[0]:

@@ -36,14 +36,16 @@ def parse(arguments: list[str]) -> tuple[dict[str, object], list[str]]:
         )
     overrides += ["-m"] * flags.multirun + [f"--plugin={file}" for file in flags.plugin]
     overrides += [f"--config-dir={folder}" for folder in flags.config_dir]
+    if flags.states is not None:
+        overrides.append(f"network.states={flags.states}")
     given = {name: getattr(flags, name) for name in _SETTINGS if getattr(flags, name) is not None}
     require(
         not flags.dynamic or "inputs" in given,
         "A dynamic model must name its inputs. Give --input NAME for each, or --no-input.",
     )
-    for name in _DYNAMIC_ONLY:
+    for name in (*_DYNAMIC_ONLY, "states"):
         require(
-            flags.dynamic or name not in given,
+            flags.dynamic or getattr(flags, name) is None,
             f"--{name.replace('_', '-')} is for dynamic models. Add --dynamic.",
         )
     problem = {"use": "narx" if flags.dynamic else "regression", "train": files}
@@ -81,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sample-time", type=float, metavar="STEP", help="for the exports, if no column gives it")
     add("--warmup", type=int, metavar="N", help="the measured outputs that start a free run")
     add("--max-lag", type=int, metavar="N", help="the longest lag to search")
+    add("--states", type=int, metavar="N", help="hidden states; 0 is a model of lags only")
     add("-m", "--multirun", action="store_true", help="sweep, as in algorithm=de,pso")
     add_plugin_flag(parser)
     add_config_flag(parser)

@@ -6,7 +6,7 @@ import contextlib
 import re
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ def find_clock(table: Table, given: object, taken: Collection[int]) -> Clock | N
     """The `given` column; with None, one not `taken` that is plainly the time; with False, none."""
     if given is False:
         return None
+    table = _without_remarks(table)
     if given is not None:
         return _read(table, table.position(given))
     head = table.rows(slice(_ROWS_SEEN))
@@ -59,12 +60,28 @@ def index_clock(*frames: Any) -> Clock | None:
     return None
 
 
+def _without_remarks(table: Table) -> Table:
+    """Words that stand alone on a line, such as "pump on", fall in the first column."""
+    first = table.column(0)
+    if first.dtype.kind in "fiuMm" or table.n_columns < 2:
+        return table
+    alone = first[table.frame.iloc[:, 1:].isna().all(axis=1)]
+    remarks = [row for row, cell in alone.items() if kind_of(str(cell).strip()) == "text"]
+    frame = table.frame.copy(deep=False)
+    frame.isetitem(0, first.mask(first.index.isin(remarks)).array)
+    return replace(table, frame=frame)
+
+
 def _merit(table: Table, position: int, is_first: bool) -> tuple[int, ...]:
     """Nothing if the column is no clock. Else whether it tells a rate, how plainly, how finely."""
+    is_named = names_time(table.name(position))
     try:
         times, is_dated = _times(table, position)
     except NeuroevoError:
-        return ()
+        # A clock with a faulty cell is reported, not passed over.
+        kinds = [kind_of(str(cell).strip()) for cell in table.column(position)]
+        is_faulty = is_named and 0.9 <= kinds.count("number") / len(kinds) < 1
+        return (1, 0, -table.n_columns) if is_faulty else ()
     times = times[~np.isnan(times)]
     distinct = np.unique(times)
     if len(times) < 0.9 * len(table) or len(distinct) < max(5, len(times) / 200):
@@ -72,7 +89,6 @@ def _merit(table: Table, position: int, is_first: bool) -> tuple[int, ...]:
     steps = np.diff(times)
     steps = steps[steps != 0]
     rises, falls = np.mean(steps > 0) >= 0.9, np.mean(steps < 0) >= 0.9
-    is_named = names_time(table.name(position))
     if is_dated or (is_named and _share(np.diff(distinct), 1) >= 0.8 and not (rises or falls)):
         # The rows may be shuffled, but a quantity such as a curing time takes few values.
         return (1, 1, len(distinct)) if is_dated or len(distinct) > 0.9 * len(times) else ()

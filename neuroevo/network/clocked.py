@@ -52,6 +52,6 @@ def simulate(model: Model, inputs: Any, first_outputs: Any, clock: Clock) -> Flo
     start = as_columns(first_outputs, model.output_names, "first outputs")
     if own := index_clock(first_outputs):
         start = start[np.argsort(own.times, kind="stable")]
-    start = grid.first_samples(start, model.max_lag)
+    start = grid.first_samples(start, model.longest_lag)
     is_flat = np.ndim(first_outputs) < 2
     return grid.at_rows(model.simulate(record.inputs, start[:, 0] if is_flat else start))

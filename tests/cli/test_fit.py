@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from neuroevo import load
+from neuroevo.cli.fit import parse
 from tests.cli import support
 
 QUICK = "algorithm=lm network.nodes=2 budget.generations=20 figures=false"
@@ -72,3 +73,9 @@ def test_a_mistake_gets_one_line(flags, message, frame, command):
     answer = command(f"fit 'rig=1 (a).csv' --output yVal {flags} {QUICK}")
     (line,) = answer.err.splitlines()
     assert answer.status != 0 and message in line
+
+
+def test_flags_for_states_weights_and_no_clock_become_settings():
+    flags = "a.csv --dynamic --input u --output y --states 0 --weights w --no-time"
+    problem, overrides = parse(flags.split())
+    assert (problem["weights"], problem["time"], overrides) == ("w", False, ["network.states=0"])

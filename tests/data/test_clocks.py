@@ -119,6 +119,13 @@ def test_other_columns_are_not_taken_for_the_time(other):
     assert (dataset.dynamics.sample_time, dataset.notes) == (None, ())
 
 
+def test_a_remark_among_the_times_is_left_out_and_a_faulty_time_is_reported():
+    remark = pd.DataFrame({"time": ["pump on"]})
+    np.testing.assert_array_equal(rows_of(loaded(pd.concat([EVEN[:99], remark, EVEN[99:]]))), CLEAN)
+    with pytest.raises(NeuroevoError, match="row 101, column 'time' holds 'pump on'"):
+        loaded(pd.concat([EVEN[:99], remark.assign(u=1, y=2), EVEN[99:]]))
+
+
 def test_a_clock_can_be_declined():
     np.testing.assert_array_equal(rows_of(loaded(EVEN[::-1], time=False)), CLEAN[::-1])
 

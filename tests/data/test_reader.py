@@ -77,6 +77,8 @@ NAMED = {
     "closing remark": CLEAN + "\nEnd of file\n",
     "totals under any labels": each_line("7,{}", "k,u,y") + "Summe,4.25,1506.25\n\nStd dev,4,650\n",
     "totals among names": each_line("a,{}", "name,u,y") + "Moyenne,1.06,376.56\nN,4,4\n",
+    "quantiles": each_line("7,{}", "k,u,y") + "mean,1,376\n50%,1.25,3.5\nmax,6.5,1500.5\n",
+    "a label after the numbers": each_line("{},", "u,y,note") + "1.0625,376.56,Mittel\n",
     "totals with no label": CLEAN + "4.25,1506.25\n",
     "totals between blanks": "k u y\n1 " + "1 ".join(BLANKS.splitlines(True)) + "Std dev 4 650\n",
     "a long closing remark": CLEAN + "Stopped, by hand, at noon\n",
@@ -131,6 +133,15 @@ def test_a_compressed_file_is_unpacked(suffix, tmp_path):
 def test_channels_that_are_named_by_numbers_go_by_those_names(units, saved):
     path = saved(each_line("1e-4,{},9.5", "x-axis,2,3,4" + units))
     assert numbers(path, ["2", "3"]).tolist() == VALUES
+
+
+def test_numbers_alone_are_names_above_a_row_of_units(saved):
+    assert numbers(saved("2,1\nV,V\n" + BODY), ["2", "1"]).tolist() == VALUES
+
+
+def test_ids_that_turn_from_numbers_to_words_are_no_footer(saved):
+    rows = "".join(f"{'A' * (n > 20)}{n},{n % 7},{n % 5}\n" for n in range(99))
+    assert len(numbers(saved("id,u,y\n" + rows))) == 99
 
 
 def test_a_last_row_with_a_name_of_its_own_is_data(saved):
@@ -210,11 +221,13 @@ def test_a_number_may_stand_for_no_value(saved):
         (CLEAN + BODY * 200 + "1,2,3\n", "Row 806 has 3 cells for 2 columns"),
         ("u y z\n1 2 3\n4 5\n6 7 8\n", "Row 3 has 2 cells for 3 columns"),
         ("u y flow rate\n1 2 3\n4 5 6\n", "4 words for 3 columns"),
+        ("u,y\n1,0,5\n2,1,5\n", "Row 2 has 3 cells for 2 columns"),
         ("u,y,y\n1,2,3\n", "2 columns named 'y'"),
         ("u,level,\n1,2,\n", "no column 'y'. Choose from 'u', 'level', or"),
         (BODY, "no header was found"),
         ("u,y\n", "No numbers"),
         ("", "No numbers"),
+        ("NUMPY\0\n" + BODY, "no format that is read"),
     ],
     ids=lambda value: "" if "\n" in value else value,
 )

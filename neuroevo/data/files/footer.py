@@ -23,16 +23,18 @@ def without_footer(table: Table) -> Table:
     end = len(filled)
     for count in range(len(filled) - 1, max(0, len(filled) - _MOST_ROWS), -1):
         above, row = table.rows(slice(filled[count - 1] + 1)), table.frame.iloc[filled[count]]
-        kinds = [kind_of(str(cell).strip()) for cell in row.where(row.notna(), "")]
-        position = next((i for i, kind in enumerate(kinds) if kind != "empty"), 0)
-        column = above.column(position)
-        is_labelled = kinds[position] == "text" and not (column == row.iloc[position]).any()
+        kinds = [_kind(cell) for cell in row.where(row.notna(), "")]
+        first = next((i for i, kind in enumerate(kinds) if kind != "empty"), 0)
+        known = above.column(first).dropna()
+        usual = set(map(_kind, [*known.iloc[:9], *known.iloc[:-_MOST_ROWS].iloc[-200:]]))
+        texts = [i for i, kind in enumerate(kinds) if kind == "text"]
+        labels = [i for i in texts if not (above.column(i) == row.iloc[i]).any()]
         # Among the names in a column of text, only a row's numbers can give it away.
-        among_text = any(kind_of(str(cell).strip()) == "text" for cell in column.iloc[:3].dropna())
-        stands_out = is_labelled and not (among_text and "number" in kinds)
-        if stands_out or _sums_up(above, row.to_numpy(), is_labelled):
+        is_unlike = kinds[first] not in {*usual, "empty"} and (usual or first in labels)
+        stands_out = is_unlike or (first in labels and "number" not in kinds)
+        if stands_out or _sums_up(above, row.to_numpy(), bool(labels)):
             end = count
-        elif not is_labelled:
+        elif not labels:
             break
     kept = table.rows(slice(filled[end - 1] + 1 if end else 0))
     if end == len(filled):
@@ -40,6 +42,11 @@ def without_footer(table: Table) -> Table:
     shown = ", ".join(repr(str(table.frame.iloc[row].dropna().iloc[0])) for row in filled[end:])
     note = f"Left out totals or remarks at the end of {Path(table.source).name}: {shown[:80]}."
     return replace(kept, notes=(*table.notes, note))
+
+
+def _kind(cell: object) -> str:
+    """The percentage that labels a quantile is no plain number."""
+    return "share" if (text := str(cell).strip()).endswith("%") else kind_of(text)
 
 
 def _sums_up(above: Table, row: np.ndarray, is_labelled: bool) -> bool:

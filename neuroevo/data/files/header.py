@@ -140,14 +140,15 @@ def _label_rows(rows: Sequence[Row], filled: list[int], shape: _Shape, known: in
     for number in filled[len(labels) :]:
         row = rows[number]
         numbers, words = shape.count(row)
-        if numbers and not words and len(row) >= shape.width:
-            break
         # Below the names, a row with any number but the unit 1 is data, and its words are faults.
         has_names = any(shape.count(rows[label])[1] >= shape.n_measured for label in labels[-2:])
         # Instruments name their channels by number.
-        is_numbered = words and not has_names and _whole_numbers(row) == numbers
+        is_over_units = shape.count(rows[min(number + 1, len(rows) - 1)])[1] >= shape.n_measured
+        is_numbered = (words or is_over_units) and not has_names and _whole_numbers(row) == numbers
         if is_numbered or (words > numbers and not (numbers > row.count("1") and has_names)):
             labels.append(number)
+        elif numbers and not words and len(row) >= shape.width:
+            break
     return labels
 
 

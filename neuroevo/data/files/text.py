@@ -17,7 +17,7 @@ from pandas.io.common import get_handle  # what read_csv unpacks files with
 
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_ROWS, check_table_size
-from neuroevo.data.files.cells import EMPTY, find_decimal, is_number_like
+from neuroevo.data.files.cells import EMPTY, find_decimal, is_number_like, kind_of
 from neuroevo.data.files.footer import without_footer
 from neuroevo.data.files.header import HEAD_ROWS, Header, Row, are_names, find_header
 from neuroevo.data.files.options import FileOptions, how_to_set, mark
@@ -116,8 +116,9 @@ def _find_encoding(path: Path) -> str:
     with _unpacked(path) as file:
         head = file.handle.read(1 << 14).rstrip(bytes(range(128, 256)))  # no half of a character
     valid = charset_normalizer.from_bytes(head, threshold=np.inf, cp_isolation=_ENCODINGS)
-    require(valid, f"It is not text. If it is, set {how_to_set('encoding', 'NAME')}.")
-    return min((each.encoding for each in valid), key=_ENCODINGS.index)
+    texts = [each.encoding for each in valid if "\0" not in str(each)[:100]]
+    require(texts, f"It is no format that is read. For text, set {how_to_set('encoding', 'NAME')}.")
+    return min(texts, key=_ENCODINGS.index)
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -177,9 +178,12 @@ def _checked_names(
 ) -> tuple[str, ...]:
     """The header's names, once it is certain that they stand over the right cells."""
     rows = [row for row in body if row]
-    # R writes no name over its row names, which are quoted or count from 1.
+    # R writes no name over its row names, which are quoted, are words, or count from 1.
     firsts = [row[0] for row in rows]
-    is_index = lines[0][0] == '"' or firsts == [str(n + 1) for n in range(len(rows))]
+    is_count = firsts == [str(n + 1) for n in range(len(rows))]
+    is_bare = is_count or set(map(kind_of, firsts)) == {"text"}
+    # Between commas, a decimal comma makes a cell too many as well.
+    is_index = lines[0][0] == '"' or (is_bare and (separator != "," or "." in "".join(lines)))
     is_longer = {len(row) - 1 for row in rows} == {len(header.names)} and any(r[-1] for r in rows)
     if header.names and is_longer and is_index and len(set(firsts)) == len(rows):
         return ("", *header.names)
