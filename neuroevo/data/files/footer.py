@@ -32,7 +32,10 @@ def without_footer(table: Table) -> Table:
         # Among the names in a column of text, only a row's numbers can give it away.
         is_unlike = kinds[first] not in {*usual, "empty"} and (usual or first in labels)
         stands_out = is_unlike or (first in labels and "number" not in kinds)
-        if stands_out or _sums_up(above, row.to_numpy(), bool(labels)):
+        # One row may equal a mean by chance, so all those after it must be statistics too.
+        rest = (table.frame.iloc[each] for each in filled[count:end])
+        is_block = labels and all(_equals(above, each, _STATISTICS, False) for each in rest)
+        if stands_out or is_block or _equals(above, row, [np.sum], True):
             end = count
         elif not labels:
             break
@@ -49,15 +52,15 @@ def _kind(cell: object) -> str:
     return "share" if (text := str(cell).strip()).endswith("%") else kind_of(text)
 
 
-def _sums_up(above: Table, row: np.ndarray, is_labelled: bool) -> bool:
-    """Whether all a row's numbers are one statistic of the rows above. A bare row must be a sum."""
-    statistics, is_telling = _STATISTICS if is_labelled else [np.sum], False
+def _equals(above: Table, row: Any, statistics: list[Any], must_stand_out: bool) -> bool:
+    """Whether all a row's numbers are one statistic of the rows above, and no usual value."""
+    is_telling = False
     for position, cell in enumerate(row):
         column = above.column(position)
         if statistics and column.dtype.kind in "fiu" and cell == cell and column.count() > 2:
             values = column.dropna().to_numpy(np.float64)
-            with np.errstate(all="ignore"):
-                margin = 0.005 * values.std()
-                statistics = [each for each in statistics if abs(each(values) - cell) <= margin]
-            is_telling |= is_labelled or not values.min() <= cell <= values.max()
+            margin = 0.005 * values.std()
+            statistics = [each for each in statistics if abs(each(values) - cell) <= margin]
+            is_new = np.sum(values == cell) < 2 and not must_stand_out
+            is_telling |= is_new or not values.min() <= cell <= values.max()
     return is_telling and bool(statistics)
