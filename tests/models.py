@@ -1,8 +1,11 @@
 """Random models of every shape, and what they should give by a plain loop."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from neuroevo import ACTIVATIONS, FixedTerm, Layout, Model, Regressor
+from neuroevo.data.dataset import Category
 from neuroevo.network.terms import Scaling
 from tests import reference
 
@@ -58,11 +61,23 @@ def random_model(
     )
 
 
+def with_category(labels=("A", "B", "C"), name="grade", **options):
+    """A model of the inputs u, a category and v."""
+    model = random_model(inputs=("u", *(f"{name}={label}" for label in labels), "v"), **options)
+    own, scaling = slice(1, 1 + len(labels)), model.scaling
+    scaling.centre[own], scaling.lowest[own], scaling.highest[own] = 1 / len(labels), 0, 1
+    return replace(model, categories=(Category(name, labels, 1),))
+
+
 def random_record(model, rows=40, seed=1, reach=1.9):
     """Inputs and outputs. They lie in the training range while `reach` is below 2."""
     scaling = model.scaling
     draws = np.random.default_rng(seed).uniform(-reach, reach, (rows, len(scaling.scale)))
-    return np.hsplit(scaling.centre + scaling.scale * draws, [len(model.input_names)])
+    signals = scaling.centre + scaling.scale * draws
+    for _, labels, first in model.categories:
+        own = slice(first, first + len(labels))
+        signals[:, own] = np.eye(len(labels))[draws[:, own].argmax(axis=1)]
+    return np.hsplit(signals, [len(model.input_names)])
 
 
 def plain_row(model, signals, k):

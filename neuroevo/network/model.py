@@ -96,7 +96,7 @@ class Model:
         """The same model without the units, regressors and states that reach no output."""
         part = self.layout.working_part(self.mask)
         weights = np.where(self.layout.live(self.mask), self.weights, 0.0)[part.weights]
-        n_lags, first_state = len(part.inputs) - part.layout.n_states, self._first_state
+        n_lags, first_state = len(part.inputs) - part.layout.n_states, self.first_state
         regressors = (
             *(self.regressors[i] for i in part.inputs[:n_lags]),
             *(Regressor(first_state + state, 1) for state in range(part.layout.n_states)),
@@ -106,7 +106,8 @@ class Model:
         return model if model.is_observer else replace(model, warmup=0)
 
     @property
-    def _first_state(self) -> int:
+    def first_state(self) -> int:
+        """The number of the first hidden state among the signals."""
         return len(self.input_names) + 2 * len(self.output_names)
 
     def predict(self, inputs: Any, outputs: Any = None, steps: int = 1) -> Floats:

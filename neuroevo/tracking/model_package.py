@@ -7,8 +7,9 @@ import tempfile
 import warnings
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from neuroevo.network.description import describe
 from neuroevo.network.export import export
 from neuroevo.network.model import Model, load
 
@@ -73,8 +74,13 @@ def _signature(model: Model) -> ModelSignature:
 
     # MLflow refuses int64 for a double, and pandas reads a column of whole numbers as int64.
     whole = (model.scaling.lowest % 1 == 0) & (model.scaling.highest % 1 == 0)
-    names = model.input_names + (model.output_names if model.dynamic else ())
-    takes = [ColSpec(AnyType() if whole[at] else "double", name) for at, name in enumerate(names)]
+    kinds: list[Any] = [AnyType() if each else "double" for each in whole]
+    takes = [
+        ColSpec("string" if labels else kinds[at], name)
+        for name, labels, at in describe(model).columns
+    ]
+    if model.dynamic:
+        takes += map(ColSpec, kinds[len(model.input_names) :], model.output_names)
     gives = [ColSpec("double", name) for name in model.output_names]
     options = [ParamSpec("simulate", "boolean", False), ParamSpec("warmup", "long", model.max_lag)]
     return ModelSignature(

@@ -14,7 +14,7 @@ import pytest
 
 from neuroevo.tracking import prepare_environment
 from neuroevo.tracking.model_package import write_model_package
-from tests.models import HOSTILE, random_model, random_record
+from tests.models import HOSTILE, random_model, random_record, with_category
 
 
 def packaged(model, folder):
@@ -58,6 +58,17 @@ def test_two_packages_in_one_process_each_answer_as_their_model(tmp_path):
         "mlflow_model",
     }
     assert "neuroevo" not in (tmp_path / "static/mlflow_model/requirements.txt").read_text()
+
+
+def test_a_package_takes_labels_and_keeps_hidden_states(tmp_path):
+    model = with_category(lags=[[0]] * 5 + [[]], states=2, innovation_lags=[1], warmup=6)
+    inputs, outputs = random_record(model)
+    frame = pd.DataFrame({"u": inputs[:, 0], "v": inputs[:, 4], "y": outputs[:, 0]})
+    frame["grade"] = np.array(["A", "B", "C"])[inputs[:, 1:4].argmax(axis=1)]
+    package = loaded(packaged(model, tmp_path))
+    np.testing.assert_allclose(package.predict(frame)["y"], model.predict(inputs, outputs))
+    run = package.predict(frame, params={"simulate": True})
+    np.testing.assert_allclose(run, model.simulate(inputs, outputs[:6]))
 
 
 @pytest.mark.slow

@@ -32,7 +32,8 @@ class Wiring:
     units: list[str]
     outputs: list[str]
     weights: Floats  # units x inputs, and NaN where a connection is off
-    gains: Floats  # units x outputs
+    gains: Floats  # units x outputs, likewise
+    n_states: int  # the last of the inputs, and of the outputs
     heading: str
 
 
@@ -41,23 +42,30 @@ def wiring_of(model: Model) -> Wiring:
     live = model.pruned()
     signals = [style.drawable(name) for name in model.input_names + model.output_names]
     outputs = signals[len(model.input_names) :]
+    signals += [f"error of {name}" for name in outputs]
+    states = [f"state {number + 1}" for number in range(live.n_states)]
 
     def at(name: str, lag: int) -> str:
         return f"{name}(k-{lag})" if lag else f"{name}(k)" if model.dynamic else name
 
     parts, order = live.layout.split(live.weights), np.argsort(live.layout.codes, kind="stable")
     weights = np.where(live.layout.switches(live.mask).connections, parts.inputs, np.nan)
+    gains = np.where(live.layout.switches(live.mask).gains, parts.gains, np.nan)
     heading = [f"Units: {live.layout.n_units}. Parameters: {model.n_parameters}."]
+    if states:
+        heading[0] += f" Hidden states: {len(states)}, each fed back one sample later."
     heading += [
         f"Added to {outputs[term.output]}: {term.gain:g} {at(signals[term.input], term.lag)}"
         for term in model.fixed_terms
     ]
     return Wiring(
-        [at(signals[signal], lag) for signal, lag in live.regressors],
+        [at(signals[signal], lag) for signal, lag in live.regressors if signal < live.first_state]
+        + [f"{name} (k)" for name in states],
         [live.layout.activations[unit] for unit in order],
-        [at(name, 0) for name in outputs],
+        [at(name, 0) for name in outputs] + [f"{name} (k+1)" for name in states],
         weights[order],
-        parts.gains[order],
+        gains[order],
+        len(states),
         "\n".join(heading),
     )
 
@@ -66,7 +74,7 @@ def network(model: Model) -> Sheet:
     """Layers joined by lines if the network is small, and else a grid of its weights."""
     wiring = wiring_of(model)
     tallest = max(len(wiring.inputs), len(wiring.units), len(wiring.outputs))
-    lines = np.isfinite(wiring.weights).sum() + wiring.gains.size
+    lines = np.isfinite(wiring.weights).sum() + np.isfinite(wiring.gains).sum()
     if not wiring.units or (lines <= _MOST_LINES and tallest <= _TALLEST_LAYER):
         size = 9.0, min(16, max(3.2, 1.3 + 0.27 * tallest))
         return Sheet("network", [partial(_layers, wiring)], 1, size)
@@ -81,7 +89,9 @@ def _layers(wiring: Wiring, axes: Axes) -> None:
     _connect(axes, 0.0, 0.9, heights[0], heights[1], wiring.weights.T)
     _connect(axes, 1.1, 1.7, heights[1], heights[2], wiring.gains)
     for x, places in ((0.0, heights[0]), (1.7, heights[2])):
-        axes.plot(np.full(len(places), x), places, "o", color=style.GREY, markersize=5)
+        signals, states = np.split(places, [len(places) - wiring.n_states])
+        axes.plot(np.full(len(signals), x), signals, "o", color=style.GREY, markersize=5)
+        axes.plot(np.full(len(states), x), states, "s", color=style.GREEN, markersize=6)
     for name, y in zip(wiring.inputs, heights[0], strict=True):
         axes.text(-0.04, y, name, ha="right", va="center")
     for name, y in zip(wiring.outputs, heights[2], strict=True):

@@ -4,72 +4,93 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import jinja2
 
-from neuroevo.network.export.description import Description, Operand
+from neuroevo.network.description import Description, Operand
 from neuroevo.network.export.notation import FORMULAS, Notation, quoted
 
-
-class Language(NamedTuple):
-    """How a language reads a signal, now and some samples ago. `column` is `signal` from 1."""
-
-    notation: Notation
-    now: str
-    earlier: str
-
-
 _ELEMENTWISE = {name: re.sub("[*/]", r".\g<0>", text) for name, text in FORMULAS.items()}
-LANGUAGES = {
+
+
+def python(description: Description, name: str) -> str:
+    """A module that needs NumPy alone."""
     # Python's compiler recurses once for each term of a sum.
-    "python": Language(
-        Notation(" \\\n        ", longest_sum=300),
-        "signals[k, {signal}]",
-        "signals[k - {lag}, {signal}]",
-    ),
-    "matlab": Language(
-        Notation(" ...\n    ", _ELEMENTWISE),
-        "signals(k, {column})",
-        "signals(k - {lag}, {column})",
-    ),
-    "c": Language(Notation("\n        "), "inputs[{signal}]", "state->past[{lag} - 1][{signal}]"),
-}
+    notation = Notation(" \\\n        ", longest_sum=300)
+    reads = [f"signals[{_row(lag)}, {signal}]" for signal, lag, _ in description.values]
+    return render("python", description, name, **network(description, notation, reads))
 
 
-def source(description: Description, language: str, name: str) -> str:
-    """A file that stands alone. Users' text reaches it only as quoted comments and literals."""
-    notation, now, earlier = LANGUAGES[language]
+def matlab(description: Description, name: str) -> str:
+    """A function file, which Octave runs too."""
+    notation = Notation(" ...\n    ", _ELEMENTWISE)
+    reads = [f"signals({_row(lag)}, {signal + 1})" for signal, lag, _ in description.values]
+    return render("matlab", description, name, **network(description, notation, reads))
+
+
+def _row(lag: int) -> str:
+    return f"k - {lag}" if lag else "k"
+
+
+def network(description: Description, notation: Notation, reads: list[str]) -> dict[str, Any]:
+    """What a template needs to work out one sample, given how to read each of the values."""
+    used = {operand for total in description.sums for operand in total.terms}
+    values = [f"x{number + 1}" for number in range(len(reads))]
+    results = [f"y{number + 1}" for number in range(len(description.outputs))]
+    results += [f"s{number + 1}" for number in range(len(description.states))]
+    statements = [
+        (values[number], notation.plus(read, -description.values[number].offset))
+        for number, read in enumerate(reads)
+        if Operand("x", number) in used  # compilers warn of the rest
+    ]
+    statements += notation.statements(description, values, results)
+    return {"statements": statements, "results": results}
+
+
+def render(template: str, description: Description, name: str, **more: Any) -> str:
+    """Users' text reaches the file only through a filter that quotes it."""
     model = description.model
-    sums = [*description.bases, *(unit.argument for unit in description.units)]
-    used = {operand for total in sums + description.outputs for operand in total.terms}
-    values = [f"x{number + 1}" for number in range(len(description.values))]
-    outputs = [f"y{number + 1}" for number in range(len(description.outputs))]
-    statements = []
-    for number, (signal, lag, offset) in enumerate(description.values):
-        if Operand("x", number) in used:  # compilers warn of the rest
-            read = (earlier if lag else now).format(signal=signal, column=signal + 1, lag=lag)
-            statements.append((values[number], notation.plus(read, -offset)))
-    statements += notation.statements(description, values, outputs)
+    n_inputs = len(model.input_names)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"quoted": quoted, "literal": ascii}
-    return environment.get_template(f"{language}.jinja").render(
+    environment.filters |= {"quoted": quoted, "literal": ascii, "matlab_text": _matlab_text}
+    return environment.get_template(f"{template}.jinja").render(
         model=model,
         name=identifier(name),
-        statements=statements,
-        outputs=outputs,
-        means=model.scaling.centre.tolist(),
+        columns=description.columns,
+        n_inputs=n_inputs,
+        n_outputs=len(model.output_names),
+        n_signals=len(model.scaling.centre),
+        driving=sorted({signal for signal, _ in model.reads if signal < n_inputs}),
         sample_time=model.sample_time and float(model.sample_time),
         clips=any(unit.activation == "product" for unit in description.units),
+        **more,
     )
+
+
+def _matlab_text(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return f"native2unicode(uint8({list(text.encode())}), 'UTF-8')"
 
 
 def identifier(name: str) -> str:
     """The nearest name that C and MATLAB both allow."""
     word = re.sub(r"\W", "_", name, flags=re.ASCII)
     return word if word[:1].isalpha() else f"model_{word}"
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names, with a number after each one that came before."""
+    found: dict[str, None] = {}
+    for name in names:
+        spare = (f"{name}_{number}" for number in range(2, len(names) + 2))
+        found[name if name not in found else next(each for each in spare if each not in found)] = (
+            None
+        )
+    return list(found)

@@ -7,23 +7,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from neuroevo.common.text import latex_text
-from neuroevo.network.export.description import Description
+from neuroevo.network.description import Description, Operand
 from neuroevo.network.export.notation import Notation, quoted
-from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
 
 # A column with such a name would be mistaken for a part of the equations.
-_RESERVED = re.compile(r"[hpz]\d+|k|clip|exp|log|sin|tanh")
+_RESERVED = re.compile(r"[hpz]\d+|k|clip|exp|log|sin|sqrt|tanh")
+_HIDDEN = re.compile(r"[es]\d+")
 _CLIP = "clip(x, a, b) is x held between a and b."
 
 
 def equation(description: Description, digits: int | None) -> str:
     """One assignment after another."""
 
-    def spell(name: str, lag: str) -> str:
-        plain = name.isidentifier() and not _RESERVED.fullmatch(name)
-        return (name if plain else quoted(name)) + (f"[{lag}]" if lag else "")
+    def spell(name: str) -> str:
+        taken = _RESERVED.fullmatch(name) or (model.is_observer and _HIDDEN.fullmatch(name))
+        return name if name.isidentifier() and not taken else quoted(name)
 
-    statements = _statements(description, Notation("\n    "), spell, digits)
+    def is_label(name: str, label: str) -> str:
+        return f"({name} == {quoted(label)})"
+
+    model = description.model
+    statements = _statements(description, Notation("\n    "), spell, "{}[{}]", is_label, digits)
     lines = [f"# {remark}" for remark in _remarks(description)]
     return "\n".join([*lines, *(f"{left} = {right}" for left, right in statements), ""])
 
@@ -31,17 +35,20 @@ def equation(description: Description, digits: int | None) -> str:
 def latex(description: Description, digits: int | None) -> str:
     """An `align*` environment, to be input in a document that loads amsmath."""
 
-    def spell(name: str, lag: str) -> str:
-        return rf"\text{{{latex_text(name)}}}" + (f"({lag})" if lag else "")
+    def spell(name: str) -> str:
+        return rf"\text{{{latex_text(name)}}}"
 
-    floor, ceiling, limit = map(_latex_number, (PRODUCT_FLOOR, PRODUCT_CEILING, PRODUCT_LIMIT))
+    def is_label(name: str, label: str) -> str:
+        return f"[{name} = {spell(label)}]"
+
     formulas = {
-        "base": r"\log(\mathrm{{clip}}({z}, " + _literal(f"{floor}, {ceiling}))"),
+        "base": r"\log(\mathrm{{clip}}({z}, {floor}, {ceiling}))",
         "tanh": r"\tanh({z})",
         "sigmoid": r"1 / (1 + \exp(-{z}))",
         "sinusoid": r"\sin({z})",
         "wavelet": r"({shifted}) \cdot \exp(-{z}^2 / 2)",
-        "product": r"\exp(\mathrm{{clip}}({z}, " + _literal(f"-{limit}, {limit}))"),
+        "hinge": r"({z} + \sqrt{{{z}^2 + {rounding}}}) / 2",
+        "product": r"\exp(\mathrm{{clip}}({z}, -{limit}, {limit}))",
     }
     notation = Notation(
         " \\\\\n  &\\quad ",
@@ -51,7 +58,7 @@ def latex(description: Description, digits: int | None) -> str:
         number=_latex_number,
         terms_a_line=2 if digits is None else 4,
     )
-    statements = _statements(description, notation, spell, digits)
+    statements = _statements(description, notation, spell, "{}({})", is_label, digits)
     return "\n".join(
         [
             *(f"% {remark}" for remark in ["Needs the amsmath package.", *_remarks(description)]),
@@ -65,21 +72,37 @@ def latex(description: Description, digits: int | None) -> str:
 
 
 def _statements(
-    description: Description, exact: Notation, spell: Callable[[str, str], str], digits: int | None
+    description: Description,
+    exact: Notation,
+    spell: Callable[[str], str],
+    timed: str,
+    is_label: Callable[[str, str], str],
+    digits: int | None,
 ) -> Iterator[tuple[str, str]]:
     model = description.model
-    names = model.input_names + model.output_names
+    n_inputs, n_outputs = len(model.input_names), len(model.output_names)
+    names = [spell(c.name) for c in description.columns for _ in c.labels or [""]]
+    labels = [label for c in description.columns for label in c.labels or [None]]
+    names += map(spell, model.output_names)
+    names += [exact.name(Operand("e", number)) for number in range(n_outputs)]
+    names += [exact.name(Operand("s", number)) for number in range(model.n_states)]
 
-    def at(name: str, lag: int) -> str:
-        return spell(name, "" if not model.dynamic else f"k-{lag}" if lag else "k")
+    def at(signal: int, lag: int) -> str:
+        lag -= signal >= model.first_state  # what one sample gives is the next one's state
+        name = names[signal]
+        if model.dynamic:
+            name = timed.format(name, f"k{-lag:+}" if lag else "k")
+        label = labels[signal] if signal < n_inputs else None
+        return name if label is None else is_label(name, label)
 
     # An offset is never rounded: the constants beside it were worked out for that very number.
     values = [
-        f"({exact.plus(at(names[signal], lag), -offset)})" if offset else at(names[signal], lag)
+        f"({exact.plus(at(signal, lag), -offset)})" if offset else at(signal, lag)
         for signal, lag, offset in description.values
     ]
-    rounded = replace(exact, number=lambda value: exact.number(float(f"{value:.{digits or 17}g}")))
-    return rounded.statements(description, values, [at(name, 0) for name in model.output_names])
+    results = [*range(n_inputs, n_inputs + n_outputs), *range(model.first_state, len(names))]
+    rounded = replace(exact, digits=digits or 17)
+    return rounded.statements(description, values, [at(signal, 0) for signal in results])
 
 
 def _remarks(description: Description) -> Iterator[str]:
@@ -87,6 +110,17 @@ def _remarks(description: Description) -> Iterator[str]:
     if model.dynamic:
         spacing = f" The sample time is {model.sample_time}." if model.sample_time else ""
         yield f"k counts samples.{spacing}"
+    if model.n_states:
+        yield f"Each s is a hidden state, which is 0 at k = {model.longest_lag}, counting from 0."
+    first = len(model.scaling.centre)
+    for number, name in enumerate(model.output_names):
+        if description.depths[first + number]:
+            yield (
+                f"e{number + 1} is the measured {quoted(name)} less the one given here, "
+                "and 0 in a free run."
+            )
+    if model.categories:
+        yield "A comparison with a label counts as 1 if it holds, and otherwise as 0."
     if any(unit.activation == "product" for unit in description.units):
         yield _CLIP
 
@@ -94,7 +128,3 @@ def _remarks(description: Description) -> Iterator[str]:
 def _latex_number(value: float) -> str:
     mantissa, _, exponent = repr(value).partition("e")
     return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")

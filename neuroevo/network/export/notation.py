@@ -6,17 +6,27 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from neuroevo.network.export.description import Description, Operand, Sum
-from neuroevo.network.layout import PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
+from neuroevo.network.description import Description, Operand, Sum
+from neuroevo.network.layout import HINGE_ROUNDING, PRODUCT_CEILING, PRODUCT_FLOOR, PRODUCT_LIMIT
 
 # "base" gives a p from its sum. `shifted` is a wavelet's z plus its gap.
 FORMULAS = {
-    "base": f"log(clip({{z}}, {PRODUCT_FLOOR!r}, {PRODUCT_CEILING!r}))",
-    "tanh": "tanh({z})",
-    "sigmoid": "1.0 / (1.0 + exp(-{z}))",
-    "sinusoid": "sin({z})",
-    "wavelet": "({shifted}) * exp(-0.5 * {z} * {z})",
-    "product": f"exp(clip({{z}}, {-PRODUCT_LIMIT!r}, {PRODUCT_LIMIT!r}))",
+    "base": "{log}({clip}({z}, {floor}, {ceiling}))",
+    "tanh": "{tanh}({z})",
+    "sigmoid": "{one} / ({one} + {exp}(-{z}))",
+    "sinusoid": "{sin}({z})",
+    "wavelet": "({shifted}) * {exp}(-{half} * {z} * {z})",
+    "hinge": "{half} * ({z} + {sqrt}({z} * {z} + {rounding}))",
+    "product": "{exp}({clip}({z}, -{limit}, {limit}))",
+}
+FUNCTIONS = ("clip", "exp", "log", "sin", "sqrt", "tanh")
+_CONSTANTS = {
+    "one": 1.0,
+    "half": 0.5,
+    "rounding": HINGE_ROUNDING,
+    "floor": PRODUCT_FLOOR,
+    "ceiling": PRODUCT_CEILING,
+    "limit": PRODUCT_LIMIT,
 }
 
 
@@ -29,27 +39,32 @@ class Notation:
     times: str = " * "
     symbol: str = "{letter}{number}"
     number: Callable[[float], str] = repr
+    digits: int = 17  # to which the sums' numbers are rounded
+    function: Callable[[str], str] = str
     terms_a_line: int = 3
     longest_sum: int | None = None  # more terms than this are bracketed in groups
 
     def statements(
-        self, description: Description, values: list[str], outputs: list[str]
+        self, description: Description, values: list[str], results: list[str]
     ) -> Iterator[tuple[str, str]]:
-        """The left and right side of each assignment, given what to call the x and the y."""
+        """The left and right side of each assignment, given what to call the x, y and s."""
+        words = {name: self.function(name) for name in FUNCTIONS}
+        words |= {name: self.number(value) for name, value in _CONSTANTS.items()}
 
         def written(total: Sum) -> str:
             names = [values[o.number] if o.letter == "x" else self.name(o) for o in total.terms]
             return self._sum(list(zip(total.terms.values(), names, strict=True)), total.constant)
 
         for number, base in enumerate(description.bases):
-            yield self.name(Operand("p", number)), self.formulas["base"].format(z=written(base))
+            formula = self.formulas["base"].format(z=written(base), **words)
+            yield self.name(Operand("p", number)), formula
         for number, unit in enumerate(description.units):
             z = self.name(Operand("z", number))
             yield z, written(unit.argument)
             formula = self.formulas[unit.activation]
             shifted = self.plus(z, unit.gap)
-            yield self.name(Operand("h", number)), formula.format(z=z, shifted=shifted)
-        yield from zip(outputs, map(written, description.outputs), strict=True)
+            yield self.name(Operand("h", number)), formula.format(z=z, shifted=shifted, **words)
+        yield from zip(results, map(written, description.outputs + description.states), strict=True)
 
     def name(self, operand: Operand) -> str:
         """Numbered from 1, for people."""
@@ -60,7 +75,8 @@ class Notation:
         return f"{text} {self._signed(constant)}" if constant else text
 
     def _signed(self, value: float) -> str:
-        return f"{'-' if value < 0 else '+'} {self.number(abs(value))}"
+        size = float(f"{abs(value):.{self.digits}g}")
+        return f"{'-' if value < 0 else '+'} {self.number(size)}"
 
     def _sum(self, terms: list[tuple[float, str]], constant: float) -> str:
         pieces = [self._signed(coefficient) + self.times + name for coefficient, name in terms]

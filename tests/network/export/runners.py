@@ -8,46 +8,67 @@ import re
 import subprocess
 
 import numpy as np
+from scipy.io import savemat
 
 from neuroevo.common.text import latex_text
 from neuroevo.network.export import export
 
-FUNCTIONS = {"clip": np.clip, "exp": np.exp, "log": np.log, "sin": np.sin, "tanh": np.tanh}
+FUNCTIONS = {name: getattr(np, name) for name in ("clip", "exp", "log", "sin", "sqrt", "tanh")}
 
 
-def by_rows(model, inputs, outputs, row):
-    """`row(signals, k)` gives the outputs of one row."""
-    signals, rows = np.hstack([inputs, outputs]), range(model.max_lag, len(inputs))
-    predicted = [row(signals, k) for k in rows]
-    for k in rows:
-        signals[k, inputs.shape[1] :] = row(signals, k)
-    return np.array(predicted), signals[model.max_lag :, inputs.shape[1] :]
+def given(model, inputs):
+    """The inputs as their user has them: each category's indicators as one column of labels."""
+    columns = dict(enumerate(inputs.T.tolist()))
+    for _, labels, first in model.categories:
+        flags = np.array([columns.pop(first + i) for i in range(len(labels))])
+        columns[first] = [labels[number] for number in flags.argmax(axis=0)]
+    table = np.array([columns[at] for at in sorted(columns)], dtype=object).T
+    return table if model.categories else inputs
+
+
+def names_of(model):
+    names = dict(enumerate(model.input_names))
+    for name, labels, first in model.categories:
+        names = {at: old for at, old in names.items() if not first <= at < first + len(labels)}
+        names[first] = name
+    return [*(names[at] for at in sorted(names)), *model.output_names]
 
 
 def evaluate(model, inputs, outputs, text):
-    """Run equations in which the signals have been renamed s0, s1 and so on."""
-    program = compile(text, "equations", "exec")
-    own = [f"s{at}" for at in range(inputs.shape[1], inputs.shape[1] + outputs.shape[1])]
+    """Run equations in which the columns have been renamed c0, c1 and so on."""
+    program, inputs = compile(text, "equations", "exec"), given(model, inputs)
+    own = [f"c{at}" for at in range(inputs.shape[1], inputs.shape[1] + outputs.shape[1])]
 
-    def row(signals, k):
-        columns = signals.T.copy() if model.dynamic else signals[k]
-        scope = FUNCTIONS | {"k": k} | {f"s{at}": column for at, column in enumerate(columns)}
-        with np.errstate(over="ignore"):
-            exec(program, scope)
-        return [scope[name][k] if model.dynamic else scope[name] for name in own]
+    def run(n_measured):
+        scope = FUNCTIONS | {
+            f"c{at}": each for at, each in enumerate([*inputs.T, *outputs.T.copy()])
+        }
+        # An innovation from before the first row is read from the far end, which stays zero.
+        scope |= {f"{x}{n}": np.zeros(2 * len(inputs)) for x in "es" for n in range(1, 10)}
+        found = np.full(outputs.shape, np.nan)
+        for k in range(model.longest_lag, len(inputs)):
+            now = scope | {"k": k}
+            if not model.dynamic:
+                now |= {f"c{at}": value for at, value in enumerate(inputs[k])}
+            with np.errstate(over="ignore"):
+                exec(program, now)
+            found[k] = [now[name][k] if model.dynamic else now[name] for name in own]
+            for i, name in enumerate(own if k < n_measured else []):
+                scope[name][k], scope[f"e{i + 1}"][k] = outputs[k, i], outputs[k, i] - found[k, i]
+        return found[model.max_lag :]
 
-    return by_rows(model, inputs, outputs, row)
+    return run(len(inputs)), run(model.max_lag)
 
 
 def equation(model, inputs, outputs, folder):
-    names = model.input_names + model.output_names
+    names = names_of(model)
 
     def renamed(found):
         word = found[0]
         if word.startswith('"'):
-            return f"s{names.index(json.loads(word))}"
-        own = word in names and not re.fullmatch(r"h\d+|k", word)
-        return f"s{names.index(word)}" if own else word
+            return f"c{names.index(json.loads(word))}" if json.loads(word) in names else word
+        own = word in names and not re.fullmatch(r"[hes]\d+|k", word)
+        return f"c{names.index(word)}" if own else word
 
     text = export(model, "equation").decode().replace("\n    ", " ")
     return evaluate(model, inputs, outputs, re.sub(r'"(\\.|[^"\\])*"|\b[^\W\d]\w*', renamed, text))
@@ -55,8 +76,11 @@ def equation(model, inputs, outputs, folder):
 
 def latex(model, inputs, outputs, folder):
     text = export(model, "latex").decode().split("{align*}")[1].removesuffix("\\end")
-    for at, name in enumerate(model.input_names + model.output_names):
-        text = text.replace(rf"\text{{{latex_text(name)}}}", f"s{at}")
+    for at, name in enumerate(names_of(model)):
+        text = text.replace(rf"\text{{{latex_text(name)}}}", f"c{at}")
+    labels = [label for each in model.categories for label in each.labels]
+    for at, label in enumerate(labels):
+        text = text.replace(rf" = \text{{{latex_text(label)}}}]", f" == LABELS[{at}]][0]")
     for pattern, plain in (
         (r" \\\\\n  &\\quad", ""),
         (r" \\\\\n", "\n"),
@@ -64,18 +88,20 @@ def latex(model, inputs, outputs, folder):
         (r"\\cdot", "*"),
         (r"_\{(\d+)\}", r"\1"),
         (r"\\mathrm\{clip\}", "clip"),
-        (r"\((k(-\d+)?)\)", r"[\1]"),
+        (r"\\sqrt\{(.*?)\}", r"sqrt(\1)"),
+        (r"\((k([-+]\d+)?)\)", r"[\1]"),
         (r"\^", "**"),
         (r"[\\&]", ""),
     ):
         text = re.sub(pattern, plain, text)
-    return evaluate(model, inputs, outputs, text)
+    return evaluate(model, inputs, outputs, f"LABELS = {labels!r}\n{text}")
 
 
 def python(model, inputs, outputs, folder):
     module = {}
     exec(export(model, "python"), module)
-    assert module["INPUTS"] + module["OUTPUTS"] == [*model.input_names, *model.output_names]
+    assert module["INPUTS"] + module["OUTPUTS"] == names_of(model)
+    inputs = given(model, inputs)
     if not model.dynamic:
         return module["predict"](inputs).reshape(outputs.shape), None
     assert module["SAMPLE_TIME"] == model.sample_time
@@ -84,39 +110,54 @@ def python(model, inputs, outputs, folder):
     return predicted[model.max_lag :], run[model.max_lag :]
 
 
-def onnx(model, inputs, outputs, folder):
+def onnx(model, inputs, outputs, folder, precision="float64"):
     import onnx
     import onnxruntime
 
-    content = export(model, "onnx")
+    content = export(model, "onnx", precision=precision)
     onnx.checker.check_model(content, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     metadata = session.get_modelmeta().custom_metadata_map
-    assert json.loads(metadata["inputs"]) == list(model.input_names)
     assert json.loads(metadata["sample_time"]) == model.sample_time
+    table, names = given(model, inputs), names_of(model)
+    feed = {"inputs": table[:, [names.index(n) for n in json.loads(metadata["inputs"])]]}
+    feed["inputs"] = feed["inputs"].astype(precision)
+    if model.categories:
+        feed["labels"] = table[:, [names.index(n) for n in json.loads(metadata["labels"])]]
     if not model.dynamic:
-        (only,) = session.get_inputs()
-        return session.run(None, {only.name: inputs})[0], None
-    signals, lag = np.hstack([inputs, outputs]), model.max_lag
-    windows = np.array([signals[k - lag : k] for k in range(lag, len(signals))])
-    predicted = session.run(["outputs"], {"inputs": inputs[lag:], "past": windows})[0]
-    run, past = [], windows[:1]
-    for row in inputs[lag:]:
-        now, past = session.run(None, {"inputs": row[None], "past": past})
-        run.append(now[0])
-    return predicted, np.array(run)
+        return session.run(None, feed)[0], None
+    signals, lag = np.hstack([inputs, outputs]).astype(precision), model.longest_lag
+
+    def run(n_measured):
+        memory, found = {"past": signals[None, :lag]}, []
+        if model.is_observer:
+            memory["hidden"] = np.zeros((1, session.get_inputs()[-2].shape[1]), precision)
+        for k in range(lag, len(inputs)):
+            now = {name: values[k : k + 1] for name, values in feed.items()}
+            if model.is_observer:
+                now["measured"] = np.where(k < n_measured, outputs[None, k], np.nan).astype(
+                    precision
+                )
+            elif k < n_measured:
+                memory["past"] = signals[None, k - lag : k]
+            own, *rest = session.run(None, now | memory)
+            memory = dict(zip(memory, rest, strict=True))
+            found.append(own[0])
+        return np.array(found)[model.max_lag - lag :]
+
+    return run(len(inputs)), run(model.max_lag)
 
 
 C_DRIVER = """
 #include <stdio.h>
 #define PLANT_DECLARE_ONLY
 #include "plant.c"
-static double rows[][PLANT_INPUTS + PLANT_OUTPUTS] = {%s};
-static void show(const double *y) { for (int i = 0; i < PLANT_OUTPUTS; i++) printf("%%a ", y[i]); }
+static REAL rows[][PLANT_INPUTS + PLANT_OUTPUTS] = {%s};
+static void show(const REAL *y) { for (int i = 0; i < PLANT_OUTPUTS; i++) printf("%%a ", y[i]); }
 int main(void) {
-    double y[PLANT_OUTPUTS];
+    REAL y[PLANT_OUTPUTS];
 #ifdef PLANT_MAX_LAG
     plant_state fed, free;
     plant_reset(&fed);
@@ -140,11 +181,16 @@ int main(void) {
 """
 
 
-def c(model, inputs, outputs, folder):
-    rows = ["{" + ", ".join(map(repr, row)) + "}" for row in np.hstack([inputs, outputs]).tolist()]
-    (folder / "plant.c").write_bytes(export(model, "c", "plant"))
+def c(model, inputs, outputs, folder, precision="float64"):
+    source = export(model, "c", "plant", precision=precision)
+    constants = re.findall(r'(\w+) = \d+,? // (".*")', source.decode())
+    words = {json.loads(label): constant for constant, label in constants}
+    table = np.hstack([given(model, inputs), outputs]).tolist()
+    rows = ["{" + ", ".join(words.get(cell, repr(cell)) for cell in row) + "}" for row in table]
+    (folder / "plant.c").write_bytes(source)
     (folder / "main.c").write_text(C_DRIVER % ", ".join(rows))
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    strict.append(f"-DREAL={'double' if precision == 'float64' else 'float'}")
     subprocess.run(["gcc", *strict, "main.c", "plant.c", "-lm"], cwd=folder, check=True)
     printed = subprocess.check_output([folder / "a.out"], text=True).split()
     values = np.reshape([float.fromhex(word) for word in printed], (-1, 2, outputs.shape[1]))
@@ -153,10 +199,13 @@ def c(model, inputs, outputs, folder):
 
 def matlab(model, inputs, outputs, folder):
     (folder / "plant.m").write_bytes(export(model, "matlab", "plant"))
-    np.savetxt(folder / "data.txt", np.hstack([inputs, outputs]))
+    cells = np.hstack([given(model, inputs), outputs]).astype(object)
+    savemat(folder / "data.mat", {"d": cells if model.categories else cells.astype(float)})
     both = f"plant(u, y, 'predict'), plant(u, y(1:{model.max_lag}, :))"
+    width = cells.shape[1] - outputs.shape[1]
     script = (
-        f"d = load('data.txt'); u = d(:, 1:{inputs.shape[1]}); y = d(:, {inputs.shape[1]} + 1:end);"
+        f"load('data.mat'); u = d(:, 1:{width}); y = d(:, {width} + 1:end);"
+        "if iscell(y) y = cell2mat(y); end;"
         f"fprintf('%.17g ', [{both if model.dynamic else 'plant(u), plant(u)'}]');"
     )
     # The warning shows syntax that MATLAB lacks. It is turned on for our file alone.

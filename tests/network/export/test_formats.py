@@ -9,7 +9,7 @@ import pytest
 from neuroevo import ACTIVATIONS, NeuroevoError
 from neuroevo.network.export import export
 from neuroevo.network.terms import Scaling
-from tests.models import HOSTILE, random_model, random_record
+from tests.models import HOSTILE, random_model, random_record, with_category
 from tests.network.export import runners
 
 LAGS = [[0, 2], [1], [1, 3]]
@@ -68,6 +68,21 @@ MODELS = {
     "saturated": saturated(),
     "names of mathematics": random_model(inputs=("N", "gamma", "flow (m3/s)", "k")),
     "hostile names": random_model(inputs=HOSTILE[1:], outputs=HOSTILE[:1], lags=[[1]] * 7),
+    "states alone": random_model(lags=[[0], [0], []], states=3, innovation_lags=[1], warmup=6),
+    "states beside lags": random_model(
+        inputs=("s1", "e1"),
+        outputs=("y", "w"),
+        lags=[[0, 2], [1], [1, 3], [2]],
+        fixed=[(1, 1, 0, 0.5)],
+        states=2,
+        innovation_lags=[1, 2],
+        warmup=7,
+        density=0.8,
+    ),
+    "innovations alone": random_model(lags=[[1], [], [1]], innovation_lags=[1, 4]),
+    "states, with no input": random_model(inputs=(), lags=[[]], states=2, innovation_lags=[1]),
+    "a category": with_category(("a b", "a_b", "it's", *HOSTILE[1:2], HOSTILE[4])),
+    "a category and states": with_category(lags=[[0, 1]] * 5 + [[1]], states=1),
 }
 
 
@@ -84,6 +99,27 @@ def test_an_export_predicts_and_simulates_as_the_model_does(runner, case, tmp_pa
     if model.dynamic:
         expected = model.simulate(inputs, outputs[: model.max_lag])
         np.testing.assert_allclose(run, expected[model.max_lag :], **close)
+
+
+@pytest.mark.parametrize("runner", [runners.python, RUNNERS[-1]])
+@pytest.mark.parametrize("case", ["states alone", "states beside lags", "innovations alone"])
+def test_an_exported_script_crosses_gaps_as_the_model_does(runner, case, tmp_path):
+    model = MODELS[case]
+    inputs, outputs = random_record(model, 60)
+    inputs[[25, 45], 0] = outputs[[15, 27], 0] = np.nan
+    expected = model.predict(inputs, outputs).reshape(outputs.shape)[model.max_lag :]
+    assert np.isfinite(expected[-1]).all()
+    np.testing.assert_allclose(runner(model, inputs, outputs, tmp_path)[0], expected)
+
+
+def test_exported_python_refuses_an_unknown_label_and_passes_an_empty_cell_on():
+    module = {}
+    exec(export(with_category(), "python"), module)
+    frame = pd.DataFrame({"v": 2.0, "grade": ["B", None, ""], "u": 1.0})
+    expected = with_category().predict([[1, 0, 1, 0, 2]])[0]
+    np.testing.assert_allclose(module["predict"](frame), [expected, np.nan, np.nan])
+    with pytest.raises(ValueError, match="'grade' must be one of"):
+        module["predict"](frame.assign(grade="D"))
 
 
 def test_a_linear_model_reads_as_its_difference_equation():
@@ -125,7 +161,8 @@ def test_exported_python_matches_a_frame_by_name():
 @pytest.mark.slow
 @needs("pdflatex")
 def test_latex_compiles(tmp_path):
-    cases = ["hostile names", "small units", "no unit", "large offset"]
+    cases = ["hostile names", "small units", "no unit", "large offset", "a category"]
+    cases.append("states beside lags")
     body = "".join(export(MODELS[case], "latex").decode() for case in cases)
     preamble = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
     (tmp_path / "page.tex").write_text(f"{preamble}\n{body}\\end{{document}}\n", encoding="utf-8")

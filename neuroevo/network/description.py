@@ -1,22 +1,30 @@
-"""A model as a few weighted sums in the data's own units, from which every format is written.
+"""A model as a few weighted sums in the data's own units, from which every export is written.
 
 x_i = signal(k - lag) - offset
 p_i = log(clip(sum over x, PRODUCT_FLOOR, PRODUCT_CEILING))    what product units read
 z_j = sum over x, or over p;  h_j = activation(z_j)
 y_o = sum over x and h                                          linear units and fixed terms in x
+s_n = sum over x and h                                          the next hidden states
+
+Signals are numbered as in `Regressor`, and an innovation is in its output's units.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from neuroevo.common.errors import require
-from neuroevo.network.model import Model
+from neuroevo.data.dataset import Category
 from neuroevo.network.terms import Regressor
+
+if TYPE_CHECKING:
+    from neuroevo.network.model import Model
 
 # A signal this many standard deviations from zero keeps an offset. Folding that into the
 # constants would cost digits.
@@ -62,6 +70,36 @@ class Description:
     bases: list[Sum]  # of the p
     units: list[Unit]
     outputs: list[Sum]
+    states: list[Sum]
+
+    @cached_property
+    def depths(self) -> list[int]:
+        """How many past samples of each signal the model remembers."""
+        depths = [0] * (self.model.first_state + len(self.states))
+        for signal, lag, _ in self.values:
+            depths[signal] = max(depths[signal], lag)
+        return depths
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each signal's past lies in the flat state, newest first. The last is its size."""
+        return [0, *itertools.accumulate(self.depths)]
+
+    @cached_property
+    def columns(self) -> list[Category]:
+        """The inputs as their user knows them. A column of numbers has no labels."""
+        categories = {each.first: each for each in self.model.categories}
+        later = {each.first + i for each in categories.values() for i in range(1, len(each.labels))}
+        return [
+            categories.get(at, Category(name, (), at))
+            for at, name in enumerate(self.model.input_names)
+            if at not in later
+        ]
+
+    @property
+    def sums(self) -> list[Sum]:
+        """All of them, in the order in which they are worked out."""
+        return [*self.bases, *(unit.argument for unit in self.units), *self.outputs, *self.states]
 
 
 def describe(model: Model) -> Description:
@@ -69,8 +107,13 @@ def describe(model: Model) -> Description:
     centre, scale = model.scaling.centre.tolist(), model.scaling.scale.tolist()
     parts = model.layout.split(np.where(model.layout.live(model.mask), model.weights, 0.0))
     n_inputs, in_use = len(model.input_names), parts.gains.any(axis=1)
-    values = [Value(at, lag, _offset(centre[at], scale[at])) for at, lag in model.reads]
-    x = {read: Operand("x", number) for number, read in enumerate(model.reads)}
+    n_outputs, reads = len(model.output_names), sorted({*model.reads, *model.regressors})
+    gives = list(zip(centre[n_inputs:], scale[n_inputs:], strict=True))
+    gives += [(0.0, 1.0)] * model.n_states
+    centre += [0.0] * (n_outputs + model.n_states)
+    scale += [size for _, size in gives]
+    values = [Value(at, lag, _offset(centre[at], scale[at])) for at, lag in reads]
+    x = {read: Operand("x", number) for number, read in enumerate(reads)}
     standardised = []
     for read in model.regressors:
         at, offset = read.signal, values[x[read].number].offset
@@ -96,14 +139,14 @@ def describe(model: Model) -> Description:
             units.append(Unit(activation, argument, second_bias - bias))
 
     outputs = []
-    for output, (middle, size) in enumerate(zip(centre[n_inputs:], scale[n_inputs:], strict=True)):
+    for output, (middle, size) in enumerate(gives):
         shares = list(zip((size * parts.gains[in_use, output]).tolist(), hidden, strict=True))
         for term in model.fixed_terms:
             if term.output == output:
                 source = x[Regressor(term.input, term.lag)]
                 shares.append((term.gain, Sum({source: 1.0}, values[source.number].offset)))
         outputs.append(_combined(shares, middle + size * float(parts.bias[output])))
-    return Description(model, values, bases, units, outputs)
+    return Description(model, values, bases, units, outputs[:n_outputs], outputs[n_outputs:])
 
 
 def _offset(centre: float, scale: float) -> float:
