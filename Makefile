@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(BIN)/pytest -m "not slow" -n auto --dist worksteal
 
-# Needs Chromium with its driver, Octave, a C compiler and iproute2.
+# Needs Chromium with its driver, Octave, C and C++ compilers, the one for Arm with newlib, and iproute2.
 test-slow: $(VENV)/installed-launchers
 	$(BIN)/pytest -m slow -rs
 
@@ -22,7 +22,7 @@ lint: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml .ci/constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[dev,bbob]"
+	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[dev,bbob,casadi,control,fmu]"
 	touch $@
 
 $(VENV)/installed-launchers: $(VENV)/installed

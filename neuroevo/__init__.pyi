@@ -17,6 +17,7 @@ from .data.folds import related_rows as related_rows
 from .deap_bridge import DeapEvaluator as DeapEvaluator
 from .estimators import NarxRegressor as NarxRegressor
 from .estimators import NetworkRegressor as NetworkRegressor
+from .network.equilibria import Equilibrium as Equilibrium
 from .network.free_run_evaluator import Steps as Steps
 from .network.layout import ACTIVATIONS as ACTIVATIONS
 from .network.layout import Layout as Layout

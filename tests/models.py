@@ -61,6 +61,32 @@ def random_model(
     )
 
 
+def from_equation(linear, tanh=(), constant=0.0, sample_time=1.0):
+    """y = linear + sum of gain * tanh(terms) + constant, for u and y from -2 to 2.
+
+    Terms are coefficients by name and lag, as in {("y", 1): 0.9}.
+    """
+    units = [(1.0, linear), *tanh]
+    reads = sorted({read for _, terms in units for read in terms})
+    layout = Layout(len(reads), 1, ("linear", *["tanh"] * len(tanh)))
+    weights = np.zeros(layout.n_weights)
+    parts = layout.split(weights)
+    parts.bias[0], parts.gains[:, 0] = constant, [gain for gain, _ in units]
+    parts.inputs[...] = [[terms.get(read, 0) for read in reads] for _, terms in units]
+    return Model(
+        ("u",),
+        ("y",),
+        True,
+        tuple(Regressor("uy".index(name), lag) for name, lag in reads),
+        layout,
+        weights,
+        np.ones(layout.n_switches, bool),
+        Scaling(np.zeros(2), np.ones(2), np.full(2, -2.0), np.full(2, 2.0)),
+        len(units),
+        sample_time=sample_time,
+    )
+
+
 def with_category(labels=("A", "B", "C"), name="grade", **options):
     """A model of the inputs u, a category and v."""
     model = random_model(inputs=("u", *(f"{name}={label}" for label in labels), "v"), **options)

@@ -30,3 +30,14 @@ def csv_text(text: str) -> str:
     """A cell that a spreadsheet will not run as a formula. The CSV writer still quotes it."""
     runs = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
     return "'" + text if runs else text
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names, with a number after each one that came before."""
+    found: dict[str, None] = {}
+    for name in names:
+        spare = (f"{name}_{number}" for number in range(2, len(names) + 2))
+        found[name if name not in found else next(each for each in spare if each not in found)] = (
+            None
+        )
+    return list(found)

@@ -52,3 +52,14 @@ def as_columns(values: Any, names: tuple[str, ...], what: str) -> Floats:
     # A unit that saturates would turn infinity into a number that looks right.
     require(not np.isinf(array).any(), f"The {what} hold an infinite value. Remove it.")
     return array
+
+
+def as_vector(values: Any, size: int, what: str) -> Floats:
+    """A new flat array for one sample. A row, a column or a lone number will do."""
+    try:
+        array = np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise NeuroevoError(f"The {what} must be numbers: {error}") from error
+    if array.size != size:  # not `require`, whose message would slow a loop of steps
+        raise NeuroevoError(f"The {what} of this model must be {size} numbers, not {array.size}.")
+    return array.ravel()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,15 @@ from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.files import write_atomically
 from neuroevo.data.clock import index_clock
 from neuroevo.data.dataset import Category, FixedTerm
-from neuroevo.network import clocked, model_file
-from neuroevo.network.columns import as_columns, as_record
+from neuroevo.network import bridges, clocked, model_file
+from neuroevo.network.columns import as_columns, as_record, as_vector
+from neuroevo.network.description import describe
+from neuroevo.network.equilibria import Equilibrium, equilibrium
 from neuroevo.network.free_run_evaluator import Steps, Wiring, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
+from neuroevo.network.update import Update
 
 # Long inputs are worked through in pieces of about this many values, or a free run in
 # pieces of this many steps. Memory that is used again costs far less than new.
@@ -50,6 +54,17 @@ class Model:
     sample_time: float | None = None
     warmup: int = 0  # the measured rows in which the states were trained to settle
     categories: tuple[Category, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._fields()
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join([*names[:5], *["..."] * (len(names) > 5)])
+            for names in (self.input_names, self.output_names)
+        )
+        memory = f", {self.n_states} states, longest lag {self.longest_lag}" * self.dynamic
+        return f"<Model ({inputs}) -> ({outputs}): {self.n_parameters} parameters{memory}>"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may unpickle arrays as read-only maps, for which the kernels would compile again.
@@ -213,6 +228,79 @@ class Model:
         complete = driven & np.isfinite(measured).all(axis=1)
         complete_before = np.append(0, np.arange(len(inputs)) - _latest(~complete))[:-1]
         return _latest(complete_before >= warmup) > _latest(~driven)
+
+    @cached_property
+    def update(self) -> Update:
+        """The update function, from which `step` and all that follows it derive."""
+        return Update(describe(self))
+
+    def step(self, state: Any, inputs: Any = ()) -> tuple[Floats, Floats]:
+        """One sample of a free run: the next state, and this sample's outputs.
+
+        A state is one flat vector, lags included. `observe` and `equilibrium` give one.
+        """
+        require(self.dynamic, "A static model has no state. Call predict(inputs).")
+        update = self.update
+        following = as_vector(state, update.size, "state")
+        return following, update.step(following, as_vector(inputs, update.n_inputs, "inputs"))
+
+    def observe(self, inputs: Any, outputs: Any, state: Any = None) -> Floats:
+        """The state after measured samples: one more after `state`, or else a whole warm-up."""
+        require(self.dynamic, "A static model has no state. Call predict(inputs).")
+        update = self.update
+        if state is not None:
+            following = as_vector(state, update.size, "state")
+            sample = as_vector(() if inputs is None else inputs, update.n_inputs, "inputs")
+            update.run(following, sample[None], as_vector(outputs, update.n_outputs, "outputs"))
+            return following
+        inputs, measured = as_record(inputs, outputs, self.input_names, self.output_names)
+        require(
+            len(measured) >= self.longest_lag
+            and self._running(inputs, measured, self.longest_lag)[self.longest_lag :].all()
+            and np.isfinite(measured[: self.longest_lag]).all(),
+            f"A warm-up starts with {self.longest_lag} complete rows, and has no gap in its "
+            f"inputs. Give {self.max_lag} or more such rows.",
+        )
+        return update.started(inputs, measured)
+
+    def equilibrium(self, inputs: Any = None, outputs: Any = None) -> Equilibrium:
+        """Where the model rests. Give the inputs, or the outputs that they are to hold.
+
+        Any value left at None is sought. No rest point is an error. Of several, this warns and
+        returns a stable one, with the rest as its `others`.
+        """
+        return self._rest(inputs, outputs)
+
+    def linearize(self, inputs: Any = None, outputs: Any = None) -> Any:
+        """A discrete `scipy.signal.StateSpace` for deviations from an equilibrium.
+
+        Give that, or what `equilibrium` takes. The state is that of `step`.
+        """
+        from scipy.signal import StateSpace  # it loads slowly
+
+        rest = inputs if isinstance(inputs, Equilibrium) else self._rest(inputs, outputs)
+        return StateSpace(*self.update.matrices(rest.jacobian), dt=self.sample_time or 1.0)
+
+    def _rest(self, inputs: Any, outputs: Any) -> Equilibrium:
+        require(self.dynamic, "A static model has no dynamics. Call predict(inputs).")
+        require(
+            inputs is not None or outputs is not None or not self.input_names,
+            "A rest point needs the inputs, or the outputs that they are to hold. Give either.",
+        )
+        sides = (inputs, self.input_names, "inputs"), (outputs, self.output_names, "outputs")
+        wanted = [
+            as_vector([None] * len(names) if given is None else given, len(names), what)
+            for given, names, what in sides
+        ]
+        return equilibrium(self.update, np.concatenate(wanted))
+
+    def to_control(self) -> Any:
+        """A python-control system that does what `step` does, on the same state."""
+        return bridges.to_control(self.update)
+
+    def to_casadi(self) -> Any:
+        """A `casadi.Function` that does what `step` does or, for a static model, `predict`."""
+        return bridges.to_casadi(self.update)
 
     def save(self, path: str | Path) -> None:
         """Write `model.json`, atomically."""

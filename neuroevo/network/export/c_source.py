@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from neuroevo.common.errors import require
+from neuroevo.common.text import distinct
 from neuroevo.network.description import Description
-from neuroevo.network.export.code import distinct, identifier, network, render
+from neuroevo.network.export.code import identifier, network, render
 from neuroevo.network.export.notation import Notation
 
 # The most samples for which a reset to an operating point lets the hidden states settle.

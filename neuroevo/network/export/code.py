@@ -83,14 +83,3 @@ def identifier(name: str) -> str:
     """The nearest name that C and MATLAB both allow."""
     word = re.sub(r"\W", "_", name, flags=re.ASCII)
     return word if word[:1].isalpha() else f"model_{word}"
-
-
-def distinct(names: list[str]) -> list[str]:
-    """The names, with a number after each one that came before."""
-    found: dict[str, None] = {}
-    for name in names:
-        spare = (f"{name}_{number}" for number in range(2, len(names) + 2))
-        found[name if name not in found else next(each for each in spare if each not in found)] = (
-            None
-        )
-    return list(found)
