@@ -11,6 +11,7 @@ from neuroevo.analysis.figures import draw_figures
 from neuroevo.cli.parser import Parser, add_plugin_flag
 from neuroevo.cli.plugin_files import load_plugins
 from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset
 from neuroevo.search import registry
 from neuroevo.search.registry import USE
@@ -99,4 +100,4 @@ def _dataset(folder: Path) -> Dataset:
         f"that {shown(folder / CONFIG)} names, or run the fit again.",
     )
     assert isinstance(dataset, Dataset)
-    return dataset
+    return checked(dataset)

@@ -1,5 +1,7 @@
 """Keeping users' text, such as a column name, text wherever it is written."""
 
+from collections.abc import Sequence
+
 _LATEX = {character: "\\" + character for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -19,6 +21,12 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 def printable(text: str) -> str:
     """The text on one line, with nothing in it that would move a terminal's cursor."""
     return "".join(each if each.isprintable() else " " for each in text)
+
+
+def first_few(items: Sequence[str], count: int | None = None, most: int = 5) -> str:
+    """The start of a list of `count` items, so that no line grows with the data."""
+    rest = (len(items) if count is None else count) - most
+    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def latex_text(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ class Record:
     outputs: Floats  # rows x outputs, float64
     name: str = ""
     weights: Floats | None = None  # how much each row counts in training; None is 1 for all
+    numbers: Ints | None = None  # by which the user knows the rows; None counts from 1
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -45,7 +47,33 @@ class Record:
     def rows(self, which: slice | np.ndarray) -> Record:
         """Some of the rows."""
         weights = None if self.weights is None else self.weights[which]
-        return Record(self.inputs[which], self.outputs[which], self.name, weights)
+        numbers = self.row_numbers[which]
+        return Record(self.inputs[which], self.outputs[which], self.name, weights, numbers)
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's number in the data as it was given, from 1 and without a header."""
+        return np.arange(1, len(self) + 1) if self.numbers is None else self.numbers
+
+    @staticmethod
+    def joined(records: Sequence[Record], name: str = "") -> Record:
+        """The rows of several records, one after the other."""
+        weights = [np.ones(len(r)) if r.weights is None else r.weights for r in records]
+        return Record(
+            np.concatenate([record.inputs for record in records]),
+            np.concatenate([record.outputs for record in records]),
+            name,
+            np.concatenate(weights) if any(r.weights is not None for r in records) else None,
+            np.concatenate([record.row_numbers for record in records]),
+        )
+
+
+class Feedback(NamedTuple):
+    """The data was logged under control."""
+
+    inputs: tuple[int, ...]  # those that answer the outputs
+    # An input follows from the outputs alone, so the data cannot tell plant from controller.
+    from_outputs_alone: bool
 
 
 class FixedTerm(NamedTuple):
@@ -134,7 +162,7 @@ def signal_lags(given: Any, count: int, setting: str, lowest: int) -> SignalLags
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training and test data. A static dataset has no NaN."""
+    """Training and test data. NaN is a missing value."""
 
     train: tuple[Record, ...]
     test: tuple[Record, ...]  # only ever scored; may be empty
@@ -146,6 +174,11 @@ class Dataset:
     folds: int | None = None  # also report a cross-validated error over this many folds
     notes: tuple[str, ...] = ()  # sentences for the summary, such as what was held out
     categories: tuple[Category, ...] = ()
+    # What `checks.checked` found, which also turns bad cells into NaN. There is a dead time for
+    # each input of a series: the samples before it acts, or 0 if the usual lags reach that far.
+    dead_times: tuple[int, ...] = ()
+    feedback: Feedback | None = None
+    is_checked: bool = False
 
     @property
     def judged_in_free_run(self) -> bool:
@@ -164,11 +197,16 @@ class Dataset:
 
     @property
     def warmup(self) -> int:
-        """The rows that start a free run. They are the same whatever lags a search chooses."""
+        """The rows that start a free run. They are the same whatever lags a search chooses.
+
+        No lag may be longer, so this also bounds the lags after a dead time.
+        """
         if self.dynamics is None:
             return 0
         all_lags = self.dynamics.input_lags + self.dynamics.output_lags
         open_lag = self.max_lag if None in all_lags else 0
+        if not self.dynamics.max_lag:
+            open_lag += max(self.dead_times, default=0)
         return self.dynamics.warmup or max(open_lag, self.dynamics.longest_fixed_lag)
 
     def __post_init__(self) -> None:

@@ -16,6 +16,7 @@ from neuroevo.common.arrays import Ints
 from neuroevo.common.errors import require
 from neuroevo.common.limits import MAX_WEIGHTS, check_limit
 from neuroevo.common.settings import check_range
+from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset, Record
 from neuroevo.data.folds import assign_folds, related_rows
 from neuroevo.network.layout import Layout
@@ -42,7 +43,7 @@ class NetworkTask(Task):
         network: NetworkSettings | None = None,
         settings: ObjectiveSettings | None = None,
     ) -> None:
-        self.dataset = dataset
+        self._given = dataset
         self.network = network or NetworkSettings()
         self.settings = settings or ObjectiveSettings()
         self.counter = Counter()
@@ -50,6 +51,11 @@ class NetworkTask(Task):
             self.settings.error != "free_run" or dataset.dynamics,
             "objective.error=free_run needs a dynamic problem. Use problem=narx, or leave it out.",
         )
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The data without its bad cells, and with its dead times and feedback."""
+        return checked(self._given)
 
     @cached_property
     def data(self) -> TrainingData:
@@ -147,10 +153,10 @@ class NetworkTask(Task):
         return draw_figures(folder, self.dataset)
 
     def fingerprint(self) -> str:
-        return self.dataset.fingerprint()
+        return self._given.fingerprint()
 
     def signature(self, code_hash: Callable[..., str]) -> list[Any]:
-        dataset = self.dataset
+        dataset = self._given
         return [dataset.input_names, dataset.output_names, repr(dataset.dynamics), dataset.folds]
 
 

@@ -1,0 +1,1 @@
+"""Logs as plants really give them: `python -m experiments.raw_logs`."""

@@ -1,0 +1,8 @@
+"""What a raw log needs before a fit: its bad cells, dead times and feedback are found here.
+
+The checks know no network, and learn from the training records alone.
+"""
+
+from neuroevo.data.checks.inspection import checked
+
+__all__ = ["checked"]

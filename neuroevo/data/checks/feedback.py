@@ -1,0 +1,139 @@
+"""Whether the inputs were set by a controller that watched the outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neuroevo.common.arrays import Floats
+from neuroevo.data.checks.signals import (
+    LEAST_ROWS,
+    complete,
+    delayed,
+    residuals,
+    robust_weights,
+    smoothed,
+    solve,
+    thinned,
+    with_constant,
+)
+from neuroevo.data.dataset import Feedback
+
+_ORDER, _LONG_ORDER = 4, 64
+_NOISE_FLOOR = 1e-7  # of a standardised input's variance
+_PLAIN_GAIN = 3  # no noise on an input makes the outputs this much better at predicting it
+
+
+def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | None:
+    """Test standardised signals for feedback.
+
+    An input is under control if the outputs' past helps to predict it beyond all the inputs' own
+    past (Granger's test), and it moves so as to undo a surprise in an output. The present outputs
+    stay out of the first part, as a plant may pass its input straight through. The second part
+    tells control from noise on a logged input, which the outputs also help to see through.
+
+    A loop shows only through the noise and disturbances that go round it. The EMPS benchmark was
+    logged under control, but with so little of either that it gives None, and its free run is a
+    sound way to train.
+    """
+    if not u.shape[1]:
+        return None
+    order = int(np.clip(len(y) // (20 * (u.shape[1] + y.shape[1])), 2, _ORDER))
+    times = [3.0, 10.0, 30.0][: order - 1]
+    late = [delayed(u[:, [i]], range(d - 1, d + order)) for i, d in enumerate(delays) if d]
+    recent = delayed(u, range(1, 2 * order + 1))
+    own = with_constant(recent, delayed(smoothed(u, times), [1]), *late)
+    past = delayed(y, range(1, order + 1))
+    rows = thinned(complete(own, past, u, y))
+    if len(rows) < max(LEAST_ROWS, 3 * (own.shape[1] + past.shape[1])):
+        return None
+    both = np.hstack([past, own])
+    plant = solve(both[rows], y[rows])
+    surprises = y - both @ plant
+    surprises = np.nan_to_num(delayed(surprises, [0, 1]))[rows]
+    responses = _step_responses(u, y, delays, order)
+    controlled, alone = [], []
+    for i, column in enumerate(u[rows].T):
+        lags = range(2 * order + 1, min(_LONG_ORDER, len(rows) // 10))
+        is_controlled = False
+        # Steps of the set point would drown a controller's answer to the noise, so one look is
+        # at the quiet rows. An on/off controller shows only in the others.
+        for weights in (np.ones(len(rows)), robust_weights(own[rows], column, passes=2)):
+            x, helpers, target = (
+                own[rows] * weights[:, None],
+                past[rows] * weights[:, None],
+                column * weights,
+            )
+            left = residuals(x, target)
+            if is_controlled or not (gain := _gain(helpers, x, target)):
+                continue
+            answers = _correlations(left, surprises * weights[:, None]).reshape(2, -1)
+            answer = np.where(np.abs(answers[0]) > 0.5 * np.abs(answers[1]), *answers)
+            loop = answer @ responses[i] / (np.abs(responses[i]).max() + 1e-12)
+            if gain > _PLAIN_GAIN or loop < -max(0.05, 2 / np.sqrt(len(rows))):
+                # The outputs must not merely stand in for the input's distant past.
+                distant = delayed(u[:, [i]], lags)[rows] * weights[:, None]
+                seen = complete(distant) if complete(distant).mean() > 0.5 else slice(None)
+                longer = np.hstack([x, np.nan_to_num(distant)])[seen]
+                is_controlled = _gain(helpers[seen], longer, target[seen]) > 0
+        follows = _follows_outputs(u[:, [i]], y, is_controlled, float(np.median(np.abs(left))))
+        if is_controlled or follows:
+            controlled.append(i)
+            alone.append(follows)
+    return Feedback(tuple(controlled), any(alone)) if controlled else None
+
+
+def _gain(helpers: Floats, x: Floats, target: Floats) -> float:
+    """The log of how far the helpers shrink the variance that x leaves; 0 if chance or slight."""
+    without, within = (
+        np.mean(residuals(each, target) ** 2) + _NOISE_FLOOR
+        for each in (x, np.hstack([x, helpers]))
+    )
+    gain = np.log(without / within)
+    is_clear = gain > 0.03 and (len(x) - x.shape[1]) * gain > 20 + 2 * helpers.shape[1]
+    return float(gain) if is_clear else 0.0
+
+
+def _correlations(column: Floats, others: Floats) -> Floats:
+    norms = np.linalg.norm(column) * np.linalg.norm(others, axis=0)
+    return np.asarray(column @ others / (norms + 1e-12))
+
+
+def _step_responses(u: Floats, y: Floats, delays: Sequence[int], order: int) -> Floats:
+    """Inputs x outputs: where a step of each input has taken a linear model after ten samples."""
+    aligned = np.hstack([delayed(u[:, [i]], [max(0, d - 2)]) for i, d in enumerate(delays)])
+    lags = range(1, 2 * order + 1)
+    x = with_constant(delayed(y, lags), delayed(aligned, lags))
+    rows = thinned(complete(x, y))
+    memory, drive = np.split(solve(x[rows], y[rows])[:-1], [len(lags) * y.shape[1]])
+    pushes = drive.reshape(len(lags), u.shape[1], y.shape[1]).cumsum(axis=0)
+    state = np.zeros((u.shape[1], len(memory)))
+    for step in range(10):
+        now = state @ memory + pushes[min(step, len(lags) - 1)]
+        state = np.hstack([now, state[:, : -y.shape[1]]])
+    return state[:, : y.shape[1]]
+
+
+def _follows_outputs(column: Floats, y: Floats, is_controlled: bool, surprise: float) -> bool:
+    """Whether a PID law with a constant set point gives this input.
+
+    A plant without noise can be read backwards in the same way. So unless the feedback is known,
+    the law must be exact and oppose the output or integrate it, and the input must be noise:
+    `surprise` is the usual error of predicting it from its own past.
+    """
+    change = column - delayed(column, [1])
+    x = with_constant(delayed(y, range(_ORDER + 1)))
+    rows = thinned(complete(x, change))
+    x, level, change = x[rows], column[rows, 0], change[rows, 0]
+    bound = np.var(change) * (0.02 if is_controlled else 1e-3)
+    if np.var(residuals(x, change)) >= bound:
+        return False
+    if is_controlled:
+        return True
+    static = np.var(residuals(x, level)) / np.var(change)
+    law = solve(x, change)[: y.shape[1]]
+    opposes = law[np.abs(law).argmax()] < 0
+    is_exact = np.var(residuals(x, change)) < 1e-6 * np.var(change)
+    is_noise = surprise > 0.3 * np.std(change) and np.var(change) < 1.7 * np.var(level)
+    return bool(is_noise and sum([static > 0.1, opposes, is_exact]) >= 2)

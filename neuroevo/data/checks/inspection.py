@@ -1,0 +1,220 @@
+"""Running the checks on a dataset, and saying what they found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.limits import MAX_LAG
+from neuroevo.common.text import first_few
+from neuroevo.common.threads import single_threaded_blas
+from neuroevo.data.checks import outliers
+from neuroevo.data.checks.codes import plain_codes
+from neuroevo.data.checks.dead_time import dead_times
+from neuroevo.data.checks.feedback import find_feedback
+from neuroevo.data.checks.signals import standardised
+from neuroevo.data.dataset import Dataset, Record
+
+# Up to this many bad samples of an input in a row are bridged, so that a free run goes on.
+_LONGEST_BRIDGE = 5
+
+
+class _Log:
+    """Records as one array of rows x signals, with an empty row after each."""
+
+    def __init__(self, records: Sequence[Record], n_inputs: int) -> None:
+        self.records, self.n_inputs = records, n_inputs
+        self.starts = np.cumsum([0, *(len(record) + 1 for record in records)])
+        width = n_inputs + records[0].outputs.shape[1]
+        self.values = np.full((self.starts[-1], width), np.nan, order="F")
+        self.ignored = np.zeros(len(self.values), np.bool_)
+        for record, start in zip(records, self.starts, strict=False):
+            rows = slice(start, start + len(record))
+            self.values[rows] = np.hstack([record.inputs, record.outputs])
+            if record.weights is not None:
+                self.ignored[rows] = record.weights == 0
+        self.bad = np.zeros(self.values.shape, np.bool_)
+
+    def signals(self, dynamic: bool, without: Bools | None = None) -> tuple[Floats, Floats]:
+        """The inputs and outputs as they stand, standardised."""
+        values = self._mended(dynamic, self.bad if without is None else self.bad | without)
+        values[self.ignored, self.n_inputs if dynamic else 0 :] = np.nan
+        values = standardised(values)
+        return values[:, : self.n_inputs], values[:, self.n_inputs :]
+
+    def mended_records(self, dynamic: bool) -> tuple[Record, ...]:
+        """The records without their bad cells."""
+        if not self.bad.any():
+            return tuple(self.records)
+        pieces = np.split(self._mended(dynamic, self.bad), self.starts[1:-1])
+        return tuple(
+            replace(
+                record,
+                inputs=np.ascontiguousarray(piece[:-1, : self.n_inputs]),
+                outputs=np.ascontiguousarray(piece[:-1, self.n_inputs :]),
+            )
+            for record, piece in zip(self.records, pieces, strict=True)
+        )
+
+    def _mended(self, dynamic: bool, bad: Bools) -> Floats:
+        values = np.where(bad, np.nan, self.values)
+        for i in np.flatnonzero(bad[:, : self.n_inputs].any(axis=0)) if dynamic else ():
+            # Each row's gap is numbered by the known rows before it.
+            known = np.isfinite(values[:, i])
+            gap = np.cumsum(known)
+            is_short = np.bincount(gap, ~known) <= _LONGEST_BRIDGE
+            is_short[gap[np.isnan(self.values[:, i])]] = is_short[0] = False
+            values[:, i] = outliers.bridged(values[:, i], ~known & is_short[gap])
+        return values
+
+    def places(self, cells: Bools) -> str:
+        """How many of these cells there are, and the first rows that hold them."""
+        rows = np.flatnonzero(cells.any(axis=1))
+        shown = []
+        for row in rows[:6]:
+            index = int(np.searchsorted(self.starts, row, side="right")) - 1
+            record = self.records[index]
+            number = record.row_numbers[row - self.starts[index]]
+            where = f" of {record.name or f'record {index + 1}'}" if len(self.records) > 1 else ""
+            shown.append(f"{number}{where}")
+        return f"row{'s' if len(rows) > 1 else ''} {first_few(shown, len(rows))}"
+
+
+def checked(dataset: Dataset) -> Dataset:
+    """The dataset without its bad cells, and with its dead times and feedback.
+
+    Clean records stay the very same. Test records lose only their missing-value codes.
+    """
+    if dataset.is_checked or not dataset.output_names or not sum(map(len, dataset.train)):
+        return dataset
+    dynamic, n_inputs = dataset.dynamics is not None, len(dataset.input_names)
+    log = _Log(dataset.train, n_inputs)
+    codes = [plain_codes(column) for column in log.values.T]
+    log.bad = _cells_of(codes, log.values)
+    delays, feedback = [0] * n_inputs, None
+    with single_threaded_blas, np.errstate(all="ignore"):
+        if dynamic:
+            delays = _mark_series(log)
+            feedback = find_feedback(*log.signals(dynamic), delays)
+        else:
+            _mark_table(log)
+    for own, column, bad in zip(codes, log.values.T, log.bad.T, strict=True):
+        # A wrong value that comes again and again, and is never right, is a code too.
+        values, counts = np.unique(column[bad], return_counts=True)
+        own += [v for v in values[counts > 2] if v not in own and bad[column == v].mean() > 0.8]
+    coded = _cells_of(codes, log.values)
+    log.bad |= coded
+    names = dataset.input_names + dataset.output_names
+    notes = _about_codes(log, coded, names, "training")
+    if (wrong := log.bad & ~coded).any():
+        notes.append(
+            f"Left out {wrong.sum():,} outlier(s) of {_columns(wrong, names)} in the training "
+            f"data: {log.places(wrong)}."
+        )
+    result = replace(dataset, train=log.mended_records(dynamic), feedback=feedback, is_checked=True)
+    if dynamic:
+        result = _with_dead_times(result, delays, notes)
+    if dataset.test:
+        test = _Log([_with_warmup(each, dataset, result) for each in dataset.test], n_inputs)
+        for own, column in zip(codes, test.values.T, strict=True):
+            own += plain_codes(column)
+        test.bad = _cells_of(codes, test.values)
+        notes += _about_codes(test, test.bad, names, "test")
+        result = replace(result, test=test.mended_records(dynamic))
+    return replace(result, notes=(*dataset.notes, *notes))
+
+
+def _mark_series(log: _Log) -> list[int]:
+    """Mark the outliers and return the delays, each of which is hard to see without the other."""
+    n_inputs = log.n_inputs
+    longest = min(MAX_LAG, max(map(len, log.records)) // 3)
+    u, y = log.signals(True)
+    suspects = np.column_stack([outliers.off_course(column, True) for column in (*u.T, *y.T)])
+    delays = dead_times(u, y, longest)
+    if suspects.any() and not any(delays):
+        delays = dead_times(*log.signals(True, without=suspects), longest)
+    # Outputs that are sure to be wrong would hide whether a pulse of an input was answered.
+    log.bad[:, :n_inputs] |= outliers.input_outliers(u, y, delays)
+    u, y = log.signals(True) if log.bad.any() else (u, y)
+    wrong = outliers.series_outliers(u, y, delays)
+    log.bad[:, n_inputs:] |= wrong
+    if wrong.any():
+        log.bad[:, :n_inputs] |= outliers.input_outliers(*log.signals(True), delays)
+    return dead_times(*log.signals(True), longest) if log.bad.any() else delays
+
+
+def _mark_table(log: _Log) -> None:
+    u, y = log.signals(False)
+    far = np.column_stack([outliers.off_course(column, False) for column in y.T])
+    # A far target in the row of a far input is its answer. Any other only blurs the fit.
+    for column in u.T if far.any() else ():
+        far[outliers.off_course(column, False)] = False
+    log.bad[:, : log.n_inputs] |= outliers.input_outliers(u, np.where(far, np.nan, y), None)
+    log.bad[:, log.n_inputs :] |= outliers.table_outliers(*log.signals(False))
+
+
+def _cells_of(codes: Sequence[Sequence[float]], values: Floats) -> Bools:
+    return np.column_stack([np.isin(c, own) for c, own in zip(values.T, codes, strict=True)])
+
+
+def _columns(cells: Bools, names: Sequence[str]) -> str:
+    return first_few([names[i] for i in np.flatnonzero(cells.any(axis=0))])
+
+
+def _about_codes(log: _Log, cells: Bools, names: Sequence[str], role: str) -> list[str]:
+    if not cells.any():
+        return []
+    codes = first_few([f"{code:.10g}" for code in np.unique(log.values[cells])])
+    scored = " They are left out of the test errors." if role == "test" else ""
+    return [
+        f"Took {codes} for a missing value in {cells.sum():,} cell(s) of {_columns(cells, names)} "
+        f"in the {role} data: {log.places(cells)}.{scored}"
+    ]
+
+
+def _with_dead_times(dataset: Dataset, delays: list[int], notes: list[str]) -> Dataset:
+    """The dead times of the inputs whose lags are open, as far as the user's bounds allow."""
+    dynamics = dataset.dynamics
+    assert dynamics is not None
+    bound = min(dynamics.max_lag or MAX_LAG, dynamics.warmup or MAX_LAG)
+    kept, found, cut = [], [], []
+    for name, delay, lags in zip(dataset.input_names, delays, dynamics.input_lags, strict=True):
+        reach = bound if lags is None else max(lags, default=MAX_LAG)
+        kept.append(delay if lags is None and delay <= bound else 0)
+        if delay > reach:
+            cut.append(f"{name} acts after {delay} samples, and its lags end at {reach}")
+        elif kept[-1]:
+            time = f" ({delay * dynamics.sample_time:.4g} in time)" if dynamics.sample_time else ""
+            found.append(f"{name} acts after {delay} samples{time}")
+    if found:
+        notes.append(f"Dead time: {first_few(found)}.")
+    if cut:
+        notes.append(
+            f"Warning: the lags are too short for the dead time: {first_few(cut)}. Raise max_lag, "
+            "warmup or input_lags, or leave them out."
+        )
+    return replace(dataset, dead_times=tuple(kept))
+
+
+def _with_warmup(test: Record, given: Dataset, result: Dataset) -> Record:
+    """A test record that starts with a training record's end takes its whole warm-up from it."""
+    old, new = given.warmup, result.warmup
+    for raw, mended in zip(given.train, result.train, strict=True):
+        if old and len(raw) >= new and _same(raw.rows(slice(-old, None)), test.rows(slice(old))):
+            if raw is mended and old == new:
+                break
+            lead = mended.rows(slice(-new, None))
+            # A free run starts from measured outputs, so those that were bad are bridged.
+            outputs = [outliers.bridged(y, np.isnan(y)) for y in lead.outputs.T]
+            lead = replace(lead, outputs=np.column_stack(outputs))
+            return Record.joined([lead, test.rows(slice(old, None))], test.name)
+    return test
+
+
+def _same(one: Record, other: Record) -> bool:
+    return np.array_equal(one.inputs, other.inputs, equal_nan=True) and np.array_equal(
+        one.outputs, other.outputs, equal_nan=True
+    )
