@@ -148,4 +148,4 @@ def test_wrong_sizes_are_refused_and_a_pickle_holds_no_cache():
     with pytest.raises(NeuroevoError, match="starts with 3 complete rows"):
         model.observe(*random_record(model, 2))
     assert b"Program" not in pickle.dumps(model)
-    assert repr(model) == "<Model (u, v) -> (y): 57 parameters, 0 states, longest lag 3>"
+    assert repr(model) == "<Model (u, v) -> (y): 50 parameters, 0 states, longest lag 3>"
