@@ -44,8 +44,6 @@ def distinct(names: list[str]) -> list[str]:
     """The names, with a number after each one that came before."""
     found: dict[str, None] = {}
     for name in names:
-        spare = (f"{name}_{number}" for number in range(2, len(names) + 2))
-        found[name if name not in found else next(each for each in spare if each not in found)] = (
-            None
-        )
+        spellings = (f"{name}_{n}" if n > 1 else name for n in range(1, len(names) + 1))
+        found[next(each for each in spellings if each not in found)] = None
     return list(found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def to_casadi(update: Update) -> Any:
     def clip(z: Any, lowest: float, highest: float) -> Any:
         return casadi.fmin(casadi.fmax(z, lowest), highest)
 
-    activations = {
+    activations: dict[str, Callable[[Any, float], Any]] = {
         "linear": lambda z, _: z,
         "tanh": lambda z, _: casadi.tanh(z),
         "sigmoid": lambda z, _: (1 + casadi.tanh(z / 2)) / 2,  # whose derivative cannot overflow

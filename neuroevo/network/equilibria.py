@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.errors import NeuroevoError
@@ -30,7 +31,7 @@ class Equilibrium:
     outputs: Floats
     stable: bool  # whether the model returns to it after a small push
     state: Floats = field(repr=False)
-    poles: Floats = field(repr=False)  # complex, without those of the inputs' lags
+    poles: NDArray[np.inexact] = field(repr=False)  # without those of the inputs' lags
     jacobian: Floats = field(repr=False)  # a row of `Update.slopes`
     plausible: bool = field(repr=False)  # whether it lies in or near the training range
     others: tuple[Equilibrium, ...] = field(default=(), repr=False)  # further plausible ones

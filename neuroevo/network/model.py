@@ -7,7 +7,7 @@ import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
 from neuroevo.network.update import Update
+
+if TYPE_CHECKING:
+    from neuroevo.network.export import Exported
 
 # Long inputs are worked through in pieces of about this many values, or a free run in
 # pieces of this many steps. Memory that is used again costs far less than new.
@@ -302,8 +305,26 @@ class Model:
         """A `casadi.Function` that does what `step` does or, for a static model, `predict`."""
         return bridges.to_casadi(self.update)
 
+    def export(
+        self,
+        path: str | Path,
+        format: str | None = None,
+        *,
+        precision: str = "float64",
+        digits: int | None = None,
+    ) -> Exported:
+        """Write a file that needs no neuroevo, as `neuroevo export` does. Its suffix is enough."""
+        from neuroevo.network.export import write  # Jinja loads slowly
+
+        return write(self, Path(path), format, digits, precision)
+
     def save(self, path: str | Path) -> None:
         """Write `model.json`, atomically."""
+        require(
+            Path(path).suffix.lower() not in model_file.EXPORT_SUFFIXES,
+            f"save writes JSON, which {Path(path).name} would not be taken for. Call "
+            f"export({str(path)!r}), or end the name in .json.",
+        )
         write_atomically(Path(path), self.encode())
 
     def encode(self) -> bytes:

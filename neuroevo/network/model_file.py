@@ -17,6 +17,17 @@ from neuroevo.network.terms import Regressor, Scaling
 
 FORMAT = "neuroevo-model"
 VERSION = 2
+# A file with one of these is taken for an export of that format, so no model is saved under it.
+EXPORT_SUFFIXES = {
+    ".txt": "equation",
+    ".tex": "latex",
+    ".py": "python",
+    ".m": "matlab",
+    ".c": "c",
+    ".h": "c",
+    ".onnx": "onnx",
+    ".fmu": "fmu",
+}
 # What version 2 added, with the values that a file of version 1 stands for.
 _ADDED: dict[str, Any] = {"states": 0, "warmup": 0, "categories": []}
 

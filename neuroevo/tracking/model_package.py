@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.network.description import describe
 from neuroevo.network.export import export
 from neuroevo.network.model import Model, load
 
@@ -77,7 +76,7 @@ def _signature(model: Model) -> ModelSignature:
     kinds: list[Any] = [AnyType() if each else "double" for each in whole]
     takes = [
         ColSpec("string" if labels else kinds[at], name)
-        for name, labels, at in describe(model).columns
+        for name, labels, at in model.update.description.columns
     ]
     if model.dynamic:
         takes += map(ColSpec, kinds[len(model.input_names) :], model.output_names)

@@ -27,11 +27,19 @@ def test_the_equation_is_printed_by_default(capsys):
     assert capsys.readouterr().out == export(MODEL, "equation").decode()
 
 
+def test_float32_reports_its_difference_and_leaves_the_printed_code_whole(capsys):
+    assert main(["export", "model.json", "--format", "c", "--precision", "float32"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out == export(MODEL, "c", precision="float32").decode()
+    assert "largest difference" in printed.err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--format", "c", "-o", "model.json"], "would destroy"),
-        (["-o", "model.rs"], "Give --format"),
+        (["-o", "model.rs"], "names no format"),
+        (["--precision", "float32"], "has no float32"),
         (["--format", "onnx"], "Give -o"),
         (["-o", "absent/model.c"], "absent/model.c"),
     ],

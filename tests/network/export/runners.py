@@ -5,15 +5,21 @@ A runner returns the predictions from row `max_lag` on and, for a dynamic model,
 
 import json
 import re
+import shutil
 import subprocess
 
 import numpy as np
+import pytest
 from scipy.io import savemat
 
 from neuroevo.common.text import latex_text
 from neuroevo.network.export import export
 
 FUNCTIONS = {name: getattr(np, name) for name in ("clip", "exp", "log", "sin", "sqrt", "tanh")}
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 def given(model, inputs):
@@ -195,6 +201,25 @@ def c(model, inputs, outputs, folder, precision="float64"):
     printed = subprocess.check_output([folder / "a.out"], text=True).split()
     values = np.reshape([float.fromhex(word) for word in printed], (-1, 2, outputs.shape[1]))
     return values[:, 0], values[:, 1]
+
+
+def on_cortex_m4f(folder, name):
+    """The symbols of a whole program that calls NAME.c, and the bytes of that file's own code."""
+    (folder / "firmware.c").write_text(
+        f'#define {name.upper()}_DECLARE_ONLY\n#include "{name}.c"\n'
+        f"float u[9], y[9]; {name}_state s;\n"
+        f"void _start(void) {{ {name}_reset(&s); {name}_reset_to(&s, u, y);"
+        f"{name}_observe(&s, u, y); {name}_predict(&s, u, y); {name}_step(&s, u, y); }}\n"
+    )
+
+    def tool(command):
+        return subprocess.check_output(f"arm-none-eabi-{command}".split(), cwd=folder, text=True)
+
+    gcc = "gcc -mcpu=cortex-m4 -mthumb -mfpu=fpv4-sp-d16 -mfloat-abi=hard -Os"
+    tool(f"{gcc} -std=c99 -Wall -Wextra -Wdouble-promotion -Wconversion -Werror -c {name}.c")
+    tool(f"{gcc} -nostartfiles --specs=nano.specs -Wl,--gc-sections firmware.c {name}.o -lm")
+    symbols = [line.split()[-1] for line in tool("nm a.out").splitlines()]
+    return symbols, int(tool(f"size {name}.o").splitlines()[1].split()[3])
 
 
 def matlab(model, inputs, outputs, folder):

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -11,12 +10,9 @@ from neuroevo.network.export import export
 from neuroevo.network.terms import Scaling
 from tests.models import HOSTILE, random_model, random_record, with_category
 from tests.network.export import runners
+from tests.network.export.runners import needs
 
 LAGS = [[0, 2], [1], [1, 3]]
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 RUNNERS = [
