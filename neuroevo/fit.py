@@ -57,11 +57,7 @@ def fit(
 
 
 def _conclude(task: Task, run: Run, reason: str) -> Fit:
-    require(
-        math.isfinite(run.strategy.error()),
-        "No candidate had a finite error: all were NaN or infinite. Check the function or the "
-        "data, narrow the bounds, or shorten objective.horizon.",
-    )
+    require(math.isfinite(run.strategy.error()), run.task.failure)
     outcome = run.strategy.outcome(run)
     result = {
         "evaluations": run.meter.counter.evaluations,

@@ -6,7 +6,7 @@ from neuroevo import Dataset, FunctionTask, Population, Record, Run, Search, Slo
 from neuroevo.search.budget import Budget, Meter
 from neuroevo.tasks.plan import plan_from_arguments
 
-FUNCTION_RECIPES = ["de", "jde", "pso", "ga", "lshade", "cmaes"]
+FUNCTION_RECIPES = ["de", "jde", "pso", "ga", "lshade", "cmaes", "portfolio"]
 
 
 def sphere(points):

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.optimize import Bounds
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from neuroevo import NeuroevoError, minimize
 from tests.searching import Recorded, rosenbrock, sphere
@@ -61,7 +61,7 @@ def test_without_a_seed_runs_differ():
         ({"bounds": [(1, 0)]}, "lowest first"),
         ({"function": 3}, "not a function"),
         ({"function": lambda x: x}, "one number for a point"),
-        ({"function": np.sum, "batched": True}, "1 values for 100 points"),
+        ({"function": np.sum, "batched": True}, "1 values for 8 points"),
         ({"function": lambda x: "low"}, "must return real numbers"),
         ({"function": lambda x: None}, "must return real numbers.*NoneType"),
         ({"function": lambda x: x[0] + 1j}, "must return real numbers.*complex"),
@@ -74,6 +74,23 @@ def test_without_a_seed_runs_differ():
         ({"algorithm": "jpso"}, "needs a mask"),
         ({"algorithm": "auto"}, "auto"),
         ({"algorithm": "self_evolving"}, "network"),
+        ({"x0": [0, 0]}, "x0 must hold a number for each of the 3"),
+        ({"x0": [0, 0, 6]}, "within its bounds"),
+        ({"x0": [0, 0, np.nan]}, "within its bounds"),
+        ({"x0": "near"}, "x0 must hold"),
+        ({"args": 2}, "args must be a tuple"),
+        ({"callback": 2}, "not a function"),
+        ({"workers": 0}, "workers cannot be 0"),
+        ({"integrality": [0, 2, 1]}, "true or false for each"),
+        ({"integrality": [0, 1]}, "true or false for each"),
+        ({"integrality": True, "bounds": [(0.2, 0.8)]}, "no whole number"),
+        ({"constraints": {"type": "ineq", "fun": sum}}, "cannot be a dict"),
+        ({"constraints": LinearConstraint([1, 1], 0, 1)}, "2 columns for 3 variables"),
+        ({"constraints": NonlinearConstraint(sum, 1, 0)}, "allow no value"),
+        ({"constraints": NonlinearConstraint(abs, [0, 0], 1)}, "3 values .* for 2 pairs"),
+        ({"constraints": Bounds(6, 7), "evaluations": 300}, "the nearest missed by 3"),
+        ({"settings": {"binomial": {"rate": 0.9}}}, "Unknown operator of portfolio 'binomial'"),
+        ({"population": 3, "generations": 0}, "lshade needs a population of at least 4"),
         ({"population": 10**9}, "Too many weights in the population"),
     ],
 )

@@ -137,7 +137,7 @@ def as_built(config: DictConfig, problem: Mapping[str, Any]) -> str:
     settings = {**problem, **data["problem"]}
     built = registry.build(settings.pop(USE), settings, "problem")
     options = {key: value for key, value in data.items() if not isinstance(value, dict)}
-    described = build_plan(data).describe()
+    described = build_plan(data, config.hydra.overrides.task).describe()
     described["problem"] = {USE: built.plugin_name, **settings_of(built)}
     return yaml.safe_dump(plain(options | described), sort_keys=False, allow_unicode=True)
 

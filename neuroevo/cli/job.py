@@ -148,7 +148,7 @@ class _Job:
                 config = as_plain_data(self.config)
             except OmegaConfBaseException as error:
                 raise explained(error) from error
-            plan = build_plan(config)
+            plan = build_plan(config, HydraConfig.get().overrides.task)
             settings = {**self.command.problem, **config["problem"]}
             name = settings.pop(USE)
             for key in path_settings(registry.lookup(name, "problem")) & settings.keys():

@@ -57,6 +57,13 @@ class Meter:
             return False
         return self.budget.seconds is None or self.seconds < self.budget.seconds
 
+    def require_limit(self) -> None:
+        """Refuse a budget without an end, for a strategy that has none of its own."""
+        require(
+            self.shares(),
+            "Nothing would stop this run. Set budget.generations, .evaluations or .seconds.",
+        )
+
     def shares(self) -> dict[str, float]:
         """The share spent of each limit that is set."""
         budget = self.budget

@@ -13,6 +13,9 @@ from neuroevo.search.budget import Budget
 from neuroevo.search.loop import Slot
 from neuroevo.search.strategy import Strategy
 
+# A recipe's own population shrinks until the evaluations pay for this many generations.
+FEWEST_GENERATIONS = 10
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -25,11 +28,20 @@ class Recipe:
     slots: tuple[Slot, ...]
     strategy: Strategy
     budget: Budget
+    population_given: bool = True  # by the user, so that nothing may fit it to the budget
 
     def __post_init__(self) -> None:
         check_range("population", self.population, 1)
         if self.bound_handling not in BOUND_HANDLING:
             raise unknown_name("bound_handling", self.bound_handling, list(BOUND_HANDLING))
+
+    def fitted(self) -> Recipe:
+        """With a population that leaves the evaluations room to search, unless it was given."""
+        if self.population_given or self.budget.evaluations is None:
+            return self
+        fewest = max(2, *(slot.operator.min_population for slot in self.slots))
+        affordable = max(fewest, self.budget.evaluations // FEWEST_GENERATIONS)
+        return replace(self, population=min(self.population, affordable))
 
     def new_slots(self) -> list[Slot]:
         """The slots, with operators that have no history."""

@@ -45,6 +45,7 @@ class Run:
         self.strategy = recipe.new_strategy()
         self.meter = Meter(recipe.budget, task.counter)
         self.curve: list[CurvePoint] = []
+        self.stop_request: str | None = None  # a listener ends the run by giving a reason here
         self._seeds = np.random.SeedSequence(seed)
 
     @property
@@ -88,7 +89,8 @@ class Run:
         return reason
 
     def _stop_reason(self) -> str | None:
-        reason = self.meter.stop_reason(self.curve[-1].error) or self.strategy.stop_reason()
+        reason = self.stop_request or self.meter.stop_reason(self.curve[-1].error)
+        reason = reason or self.strategy.stop_reason()
         if reason or self.recipe.budget.generations is not None or len(self.curve) <= _PATIENCE:
             return reason
         # A run that waits for its evaluations to be spent may no longer spend any.

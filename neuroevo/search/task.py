@@ -31,6 +31,14 @@ class Task(ABC):
         """Sentences for the summary."""
         return []
 
+    @property
+    def failure(self) -> str:
+        """Why no individual had a finite error, and the remedy."""
+        return (
+            "No candidate had a finite error: all were NaN or infinite. Check the function or the "
+            "data, narrow the bounds, or shorten objective.horizon."
+        )
+
     @abstractmethod
     def fresh(self) -> Task:
         """What one run searches on: this task with no evaluations counted and no test data."""

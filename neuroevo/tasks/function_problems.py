@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import importlib
 import importlib.util
@@ -10,7 +11,7 @@ import runpy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,18 +36,19 @@ class FunctionProblem(Problem, ABC):
     """A problem that stands in for its function, so that a checkpoint holds only its settings."""
 
     @abstractmethod
-    def make_function(self) -> Callable[[Floats], Any]:
+    def make_function(self) -> Callable[..., Any]:
         """The function itself, which need not survive pickling."""
 
     @cached_property
-    def _function(self) -> Callable[[Floats], Any]:
+    def _function(self) -> Callable[..., Any]:
         return self.make_function()
 
-    def __call__(self, x: Floats) -> Any:
-        return self._function(x)
+    def __call__(self, x: Floats, *args: Any) -> Any:
+        return self._function(x, *args)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_function"}
+        cached = ("_function", "_names")
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
 
 @register("function")
@@ -61,6 +63,12 @@ class UserFunction(FunctionProblem):
     bounds: Any = None
     dimensions: int | None = None
     batched: bool = False
+    # These have the meaning that `minimize` gives them.
+    x0: Any = None
+    args: Any = ()
+    integrality: Any = None
+    constraints: str | None = None  # their name, beside the function
+    workers: int = 1
 
     def __post_init__(self) -> None:
         check_range("dimensions", self.dimensions, 1, MAX_WEIGHTS)
@@ -77,7 +85,17 @@ class UserFunction(FunctionProblem):
         bounds = self.bounds
         if self.dimensions is not None and np.array(bounds, dtype=object).shape == (2,):
             bounds = [bounds] * self.dimensions
-        task = FunctionTask(self, bounds, self.batched, self._identity())
+        task = FunctionTask(
+            self,
+            bounds,
+            self.batched,
+            self._identity(),
+            x0=self.x0,
+            args=self.args,
+            integrality=self.integrality,
+            constraints=self._portable_constraints(),
+            workers=self.workers,
+        )
         require(
             self.dimensions in (None, len(task.box.lower)),
             f"bounds has {len(task.box.lower)} pairs for {self.dimensions} dimensions. Give one "
@@ -85,7 +103,9 @@ class UserFunction(FunctionProblem):
         )
         return task
 
-    def make_function(self) -> Callable[[Floats], Any]:
+    @cached_property
+    def _names(self) -> dict[str, Any]:
+        """All that the file or the module defines."""
         source = self.file or self.module
         require(
             self.file is None or Path(self.file).is_file(),
@@ -93,24 +113,47 @@ class UserFunction(FunctionProblem):
         )
         try:
             if self.file is None:
-                names = vars(importlib.import_module(str(self.module)))
-            else:
-                names = runpy.run_path(self.file)
+                return vars(importlib.import_module(str(self.module)))
+            return runpy.run_path(self.file)
         except Exception as error:
             reason = " ".join(f"{type(error).__name__}: {error}".split())
             raise NeuroevoError(f"Cannot import {source}: {reason}. Check it.") from error
+
+    def make_function(self) -> Callable[..., Any]:
+        names, source = self._names, self.file or self.module
         functions = {name: f for name, f in names.items() if callable(f) and name[0] != "_"}
         if not callable(function := names.get(str(self.name))):
             raise unknown_name(f"function of {source}", self.name, list(functions))
-        found: Callable[[Floats], Any] = function
+        found: Callable[..., Any] = function
         return found
 
+    def _constraints(self) -> list[Any]:
+        if self.constraints is None:
+            return []
+        if self.constraints not in self._names:
+            known = [name for name in self._names if name[0] != "_"]
+            raise unknown_name(f"name in {self.file or self.module}", self.constraints, known)
+        found = self._names[self.constraints]
+        return list(found) if isinstance(found, list | tuple) else [found]
+
+    def _portable_constraints(self) -> list[Any]:
+        """With stand-ins for their functions too."""
+        constraints = [copy.copy(each) for each in self._constraints()]
+        for place, constraint in enumerate(constraints):
+            if hasattr(constraint, "fun"):
+                constraint.fun = partial(self._constraint_values, place)
+        return constraints
+
+    def _constraint_values(self, place: int, x: Floats) -> Any:
+        return self._constraints()[place].fun(x)
+
     def _identity(self) -> str:
-        """The function's name, and a hash of the file that defines it."""
+        """The function's name, a hash of the file that defines it, and what else shapes it."""
         defined_in = inspect.getmodule(self._function)
         path = self.file or getattr(defined_in, "__file__", None)
         digest = hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else self.module
-        return f"{self.name} {digest}"
+        shaping = (self.args, self.integrality, self.constraints)
+        return f"{self.name} {digest}" + (f" {shaping}" if any(shaping) else "")
 
 
 @register("bbob")
@@ -138,7 +181,7 @@ class Bbob(FunctionProblem):
         bounds = [BBOB_BOUNDS] * self.dimensions
         return FunctionTask(self, bounds, True, self.label(), BBOB_PRECISION)
 
-    def make_function(self) -> Callable[[Floats], Any]:
+    def make_function(self) -> Callable[..., Any]:
         import ioh
 
         problem: Any = ioh.get_problem(

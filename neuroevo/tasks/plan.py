@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,7 +122,9 @@ def plan_for(algorithm: str, overrides: Mapping[str, Any] | None = None) -> Plan
     for source, reason in discover().items():
         warnings.warn(f"The plugin {source} is broken and left out: {reason}", stacklevel=2)
     overrides = overrides or {}
-    plan = build_plan(recipe_files.merged(recipe_files.compose(algorithm), overrides))
+    config = recipe_files.merged(recipe_files.compose(algorithm), overrides)
+    given = recipe_files.merged({}, overrides.get("algorithm", {}))
+    plan = build_plan(config, [f"algorithm.{key}" for key in given])
     in_use = [slot.operator.plugin_name for slot in plan.recipe.slots]
     in_use.append(plan.recipe.strategy.plugin_name)
     for name in overrides.get("algorithm", {}).get("settings") or {}:
@@ -131,8 +133,12 @@ def plan_for(algorithm: str, overrides: Mapping[str, Any] | None = None) -> Plan
     return plan
 
 
-def build_plan(config: Mapping[str, Any]) -> Plan:
-    """Check a configuration and build it. Plugins must have been discovered."""
+def build_plan(config: Mapping[str, Any], overrides: Iterable[str] = ()) -> Plan:
+    """Check a configuration and build it. Plugins must have been discovered.
+
+    `overrides` are the user's keys, with or without `=value`. They tell a value that was given
+    from an equal one of the recipe's.
+    """
     algorithm = config["algorithm"]
     for name, settings in algorithm["settings"].items():
         registry.build(name, settings)
@@ -140,15 +146,18 @@ def build_plan(config: Mapping[str, Any]) -> Plan:
     strategy = _plugin(config, "strategy")
     require(strategy, "A run needs a strategy. Leave the setting out, or use strategy=single.")
     require(slots, "Every slot is empty, so nothing would search. Choose an operator for one.")
+    label, usual = _label(config), recipe_files.compose(algorithm["name"])["algorithm"]
+    given = {word.partition("=")[0].lstrip("+") for word in overrides}
     recipe = Recipe(
         algorithm["name"],
-        _label(config),
+        label,
         checked(algorithm["population"], int, "algorithm.population"),
         algorithm["bound_handling"],
         slots,
         strategy,
         _budget(config),
-    )
+        "algorithm.population" in given or algorithm["population"] != usual["population"],
+    ).fitted()
     jumps = any(isinstance(slot.operator, TopologyJump) for slot in slots)
     network = ({"density": JUMP_DENSITY} if jumps else {}) | _section(config, "network")
     return Plan(

@@ -77,3 +77,19 @@ def test_bbob_without_ioh_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "ioh", None)
     with pytest.raises(NeuroevoError, match=r"neuroevo\[bbob\]"):
         Bbob().load()
+
+
+def test_a_constrained_problem_from_a_file_continues_from_a_checkpoint(tmp_path):
+    (file := tmp_path / "f.py").write_text(
+        "from scipy.optimize import NonlinearConstraint\n"
+        "def cost(x, centre): return ((x - centre) ** 2).sum()\n"
+        "limits = NonlinearConstraint(lambda x: x[0] + x[1], -10, 1.5)\n"
+    )
+    settings = {"file": str(file), "name": "cost", "bounds": [-5, 5], "dimensions": 2}
+    shaped = {"args": [2.2], "constraints": "limits", "integrality": [True, False], "x0": [0, 0]}
+    task, saved = UserFunction(**settings, **shaped).load(), []
+    plan = plan_from_arguments("portfolio", evaluations=600)
+    whole = fit(task, plan, 0, [lambda run: saved.append(pickle.dumps(run))])
+    assert whole.result["x"] == pytest.approx([1, 0.5], abs=0.01)
+    assert fit(task, plan, 0, checkpoint=pickle.loads(saved[2])).result["x"] == whole.result["x"]
+    assert task.fingerprint() != UserFunction(**settings, args=[2.3]).load().fingerprint()

@@ -2,8 +2,8 @@ import pytest
 
 from neuroevo import NeuroevoError
 from neuroevo.search.budget import Budget
-from neuroevo.search.recipe_files import options, use_folders
-from neuroevo.tasks.plan import plan_for, plan_from_arguments
+from neuroevo.search.recipe_files import compose, merged, options, use_folders
+from neuroevo.tasks.plan import build_plan, plan_for, plan_from_arguments
 
 
 @pytest.mark.parametrize("name", options("algorithm"))
@@ -93,3 +93,11 @@ def test_a_recipe_in_a_folder_of_ones_own_must_go_by_its_files_name(tmp_path):
     finally:
         use_folders([])
     assert "mine" not in options("algorithm")
+
+
+def test_only_a_population_that_nobody_gave_is_fitted_to_the_evaluations():
+    config = merged(compose("lshade"), {"budget": {"evaluations": 100}})
+    assert plan_for("lshade", {"budget": {"evaluations": 20}}).recipe.population == 4
+    assert build_plan(config).recipe.population == 10
+    assert build_plan(config, ["++algorithm.population=100"]).recipe.population == 100
+    assert build_plan(merged(config, {"algorithm": {"population": 99}})).recipe.population == 99

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from neuroevo import Outcome, Run, Search, Strategy, register, require
+from neuroevo import Outcome, Run, Search, Strategy, register
 
 
 @register("single")
@@ -15,10 +15,7 @@ class Single(Strategy):
     exhausted: bool = field(init=False, repr=False, default=False)
 
     def start(self, run: Run) -> None:
-        require(
-            run.meter.shares(),
-            "Nothing would stop this run. Set budget.generations, .evaluations or .seconds.",
-        )
+        run.meter.require_limit()
         self.search = run.search(run.task.objective())
 
     def step(self, run: Run) -> None:

@@ -21,6 +21,16 @@ def widths(box: Box) -> Floats:
     return np.where(box.upper > box.lower, box.upper - box.lower, 1.0)
 
 
+def check_size(mutation: Mutation, search: Search) -> None:
+    """Refuse more weights than a full covariance can serve."""
+    count = search.parents.weights.shape[1]
+    require(
+        count <= MAX_VARIABLES,
+        f"Too many weights for {mutation.plugin_name}: {count:,}, and the limit is "
+        f"{MAX_VARIABLES:,}. Use fewer, or algorithm=lshade.",
+    )
+
+
 @register("cmaes")
 @dataclass
 class CovarianceAdaptation(Mutation):
@@ -37,12 +47,7 @@ class CovarianceAdaptation(Mutation):
 
     def check(self, search: Search) -> None:
         super().check(search)
-        count = search.parents.weights.shape[1]
-        require(
-            count <= MAX_VARIABLES,
-            f"Too many weights for cmaes: {count:,}, and the limit is {MAX_VARIABLES:,}. Use "
-            "fewer, or algorithm=lshade.",
-        )
+        check_size(self, search)
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         box = search.objective.box
