@@ -26,5 +26,5 @@ $(VENV)/installed: pyproject.toml .ci/constraints.txt
 	touch $@
 
 $(VENV)/installed-launchers: $(VENV)/installed
-	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[ray,slurm]"
+	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[optuna,ray,slurm]"
 	touch $@

@@ -44,10 +44,10 @@ def timed(folder: Path, *lines: str) -> float:
 
 def complete_seeds(folder: Path) -> set[int]:
     """Of the finished runs that have a curve and a model, and whose files agree with MLflow."""
-    seeds = set()
-    for run in store.find_runs(store.open_client(_uri(folder)), "attributes.status = 'FINISHED'"):
+    seeds, client = set(), store.open_client(_uri(folder))
+    for run in store.find_runs(client, "attributes.status = 'FINISHED'"):
         result = json.loads(Path(run.data.tags["folder"], "result.json").read_text())
-        artifacts, metrics = store.local_artifacts(run), run.data.metrics
+        artifacts, metrics = store.local_artifacts(client, run.info.artifact_uri), run.data.metrics
         has_model = artifacts is not None and (artifacts / "model.json").is_file()
         if has_model and CURVE in metrics and metrics["test_rmse"] == result["test_rmse"]:
             seeds.add(result["seed"])

@@ -8,9 +8,8 @@ import sys
 from collections.abc import Sequence
 
 import neuroevo
-from neuroevo.cli.garbage import collect_garbage_rarely
+from neuroevo.cli.process import prepare_process
 from neuroevo.common.errors import NeuroevoError
-from neuroevo.tracking import prepare_environment
 from neuroevo.tracking.messages import INTERRUPTED, one_line, warn
 
 # Each command's module here, which has `main(arguments) -> int`. Anything else is a run.
@@ -45,8 +44,7 @@ More: neuroevo COMMAND --help, neuroevo --version"""
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    prepare_environment()
-    collect_garbage_rarely()
+    prepare_process()
     try:
         status = _dispatch(words)
         sys.stdout.flush()

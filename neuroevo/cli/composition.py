@@ -8,9 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -20,6 +17,7 @@ from hydra.version import setbase
 from omegaconf import MISSING, DictConfig, OmegaConf, StringNode
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
+from neuroevo.cli.hydra_internals import Hydra, create_hydra
 from neuroevo.common.errors import NeuroevoError, require, unknown_name
 from neuroevo.common.settings import setting_types, settings_of
 from neuroevo.search import recipe_files, registry
@@ -28,7 +26,6 @@ from neuroevo.search.registry import NONE, USE
 from neuroevo.tasks.plan import GROUP_KINDS, build_plan
 from neuroevo.tracking.run_files import plain
 
-ROOT = "config"
 _GROUPS = (*GROUP_KINDS, "problem", "algorithm", "network", "experiment")
 _SECTIONS = ("algorithm", "budget", "network", "objective")
 # Keys under these are checked when the plan is built, and need not exist in the recipe.
@@ -39,6 +36,7 @@ _EXTRAS = {
     "slurm": "slurm",
     "submitit_local": "slurm",
     "submitit_slurm": "slurm",
+    "optuna": "optuna",
 }
 
 
@@ -48,13 +46,10 @@ def hydra_session(job_name: str, config_folders: Sequence[str] = ()) -> Iterator
     setbase("1.3")
     _register_groups()
     ours, *outside = config_packages()
-    search_path = create_config_search_path(f"pkg://{ours}")
     places = [f"pkg://{package}" for package in outside]
     places += [f"file://{folder}" for folder in config_folders]
-    for place in places:
-        search_path.prepend("neuroevo", place, SearchPathQuery(provider="schema"))
     try:
-        yield Hydra.create_main_hydra2(job_name, search_path)
+        yield create_hydra(job_name, f"pkg://{ours}", places)
     except (HydraException, OmegaConfBaseException) as error:
         raise explained(error) from error
     finally:
@@ -99,12 +94,17 @@ def parse_override(word: str) -> Override:
 
 def literal(key: str, text: str) -> str:
     """The override that sets a key to exactly this text."""
+    return f"{key}={quoted(text)}"
+
+
+def quoted(text: str) -> str:
+    """Text as a value that neither Hydra's grammar nor its interpolation changes."""
     escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return f"{key}={QuotedString(escaped, Quote.single).with_quotes()}"
+    return QuotedString(escaped, Quote.double).with_quotes()
 
 
-def as_plain_data(config: DictConfig) -> dict[str, Any]:
-    """A job's configuration, without the plugins' settings that nobody gave."""
+def as_plain_data(config: DictConfig, recipe: str) -> dict[str, Any]:
+    """The configuration of a job of `algorithm=recipe`, without the settings that nobody gave."""
     data: Any = OmegaConf.to_container(config, resolve=True)
     for section in _SECTIONS:
         require(
@@ -117,6 +117,12 @@ def as_plain_data(config: DictConfig) -> dict[str, Any]:
             f"{group} is not set. Name one from `neuroevo list`, or leave the override out.",
         )
         data[group] = {key: value for key, value in data[group].items() if value != MISSING}
+    name, recipe = data["algorithm"]["name"], recipe.partition("[")[0]
+    require(
+        name == recipe,
+        f"algorithm.name is {name!r}, but the recipe that would run is {recipe}. Choose one with "
+        "algorithm=NAME, and give a recipe of your own its file's name.",
+    )
     _refuse_additions(data)
     return dict(data)
 
@@ -133,7 +139,8 @@ def _refuse_additions(data: dict[str, Any]) -> None:
 
 def as_built(config: DictConfig, problem: Mapping[str, Any]) -> str:
     """A configuration as YAML, with the defaults that recipes and plugins would fill in."""
-    data = as_plain_data(OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]))
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    data = as_plain_data(own, config.hydra.runtime.choices["algorithm"])
     settings = {**problem, **data["problem"]}
     built = registry.build(settings.pop(USE), settings, "problem")
     options = {key: value for key, value in data.items() if not isinstance(value, dict)}
@@ -147,16 +154,21 @@ def explained(error: BaseException) -> NeuroevoError:
     cause: Any = error.__cause__
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
-        if group == "hydra/launcher" and name in _EXTRAS:
+        if group.startswith("hydra/") and name in _EXTRAS:
             return NeuroevoError(
-                f"The launcher {name} is not installed. Install neuroevo with its extra "
+                f"{group}={name} is not installed. Install neuroevo with its extra "
                 f'`{_EXTRAS[name]}`, as in pip install ".[{_EXTRAS[name]}]".'
             )
         return unknown_name(group, name, sorted(error.options or []))
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
         return _unknown_setting(cause.parent_node, str(cause.full_key))
-    lines = [str(error), str(cause or "").partition("\n")[0]]
-    reason = " ".join(": ".join(filter(None, lines)).partition("    full_key")[0].split())
+    # After its first line, OmegaConf's message lists its own state.
+    parts = (
+        str(each) if isinstance(each, HydraException) else str(each).partition("\n")[0]
+        for each in (error, cause)
+        if each
+    )
+    reason = " ".join(": ".join(parts).split())
     return NeuroevoError(f"{reason.rstrip('.')}. See `neuroevo list` for the settings.")
 
 

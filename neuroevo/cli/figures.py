@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import shutil
+import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,10 +18,11 @@ from neuroevo.data.dataset import Dataset
 from neuroevo.search import registry
 from neuroevo.search.registry import USE
 from neuroevo.tracking import store
-from neuroevo.tracking.messages import say, warn
+from neuroevo.tracking.identity import path_settings
+from neuroevo.tracking.messages import say, shown, warn
 from neuroevo.tracking.progress import compile_notice
-from neuroevo.tracking.run_files import CONFIG, MODEL, RUN_ID, add_figures_and_package, shown
-from neuroevo.tracking.run_log import upload
+from neuroevo.tracking.run_files import figures_and_package
+from neuroevo.tracking.run_folder import CONFIG, MODEL, RUN_ID, USUAL_FILES, RunFolder, claimed
 
 
 def main(arguments: list[str]) -> int:
@@ -43,24 +46,25 @@ def _complete_run(run_id: str) -> None:
     run = store.get_run(client, run_id)
     # The folder that the run wrote gets them too, if it is still here.
     original = Path(run.data.tags.get("folder", ""))
-    folder = original if _run_id(original) == run_id else store.run_folder(client, run_id)
-    made = _complete(folder)
-    if folder != store.local_artifacts(run):
-        upload(client, run_id, made)
-    say(f"Added {' and '.join(path.name for path in made)} to the MLflow run {run_id}.")
-    if folder == original:
-        say(f"Files: {shown(folder)}")
+    if _run_id(original) == run_id:
+        made = _complete(original)
+        store.upload(client, run_id, original, made)
+        say(f"Added {_listed(made)} to the MLflow run {run_id}.\nFiles: {shown(original)}")
+        return
+    with tempfile.TemporaryDirectory(prefix="neuroevo-") as scratch:
+        copy = shutil.copytree(store.run_folder(client, run_id), Path(scratch, run_id))
+        made = _complete(copy)
+        store.upload(client, run_id, copy, made)
+    say(f"Added {_listed(made)} to the MLflow run {run_id}.")
 
 
 def _complete_folder(given: str) -> None:
     folder = Path(given).absolute()
     made = _complete(folder)
-    say(f"Added {' and '.join(path.name for path in made)} to {shown(folder)}.")
+    say(f"Added {_listed(made)} to {shown(folder)}.")
     if run_id := _run_id(folder):
         try:
-            client = store.open_client()
-            store.get_run(client, run_id)
-            upload(client, run_id, made)
+            store.upload(store.open_client(), run_id, folder, made)
         except NeuroevoError as error:
             warn(f"warning: They are not in MLflow. {error}")
 
@@ -69,14 +73,26 @@ def _run_id(folder: Path) -> str | None:
     return (folder / RUN_ID).read_text().strip() if (folder / RUN_ID).is_file() else None
 
 
-def _complete(folder: Path) -> list[Path]:
+def _listed(files: list[str]) -> str:
+    return " and ".join(sorted({name.partition("/")[0] for name in files}))
+
+
+def _complete(folder: Path) -> list[str]:
     require(
         (folder / CONFIG).is_file(),
         f"{shown(folder)} is not a run's folder. Give one that holds {CONFIG}, or a run's id.",
     )
-    # A function problem has no model, and its figures need none of the user's code.
-    dataset = _dataset(folder) if (folder / MODEL).exists() else None
-    return add_figures_and_package(folder, partial(draw_figures, dataset=dataset))
+    with claimed(folder, "run"):
+        target = RunFolder(folder)
+        # The user may have edited one of these, such as a path in the configuration.
+        files = {
+            name: (folder / name).read_bytes() for name in USUAL_FILES if (folder / name).is_file()
+        }
+        # A function problem has no model, and its figures need none of the user's code.
+        dataset = _dataset(folder) if MODEL in files else None
+        made = figures_and_package(target.written() | files, partial(draw_figures, dataset=dataset))
+        target.write(made)
+    return list(made)
 
 
 def _dataset(folder: Path) -> Dataset:
@@ -93,6 +109,8 @@ def _dataset(folder: Path) -> Dataset:
         f"{', '.join(plugins)}.",
     )
     require(name != "function", f"{folder / CONFIG} does not belong to {MODEL}. Run the fit again.")
+    for key in path_settings(registry.lookup(name, "problem")) & settings.keys():
+        settings[key] = _followed(settings[key], [Path.cwd(), *folder.parents])
     dataset = registry.build(name, settings, "problem").load()
     require(
         isinstance(dataset, Dataset) and dataset.fingerprint() == data_hash,
@@ -101,3 +119,14 @@ def _dataset(folder: Path) -> Dataset:
     )
     assert isinstance(dataset, Dataset)
     return checked(dataset)
+
+
+def _followed(paths: Any, places: list[Path]) -> Any:
+    """Where files are after their project was moved. The data's hash confirms the find."""
+    if isinstance(paths, list):
+        return [_followed(each, places) for each in paths]
+    if paths is None or Path(paths).exists():
+        return paths
+    parts = Path(paths).parts
+    moved = (place.joinpath(*parts[at:]) for at in range(1, len(parts)) for place in places)
+    return str(next(filter(Path.is_file, moved), paths))

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.types import ChoiceSweep, Override
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from neuroevo.cli.composition import ROOT, parse_override
+from neuroevo.cli.composition import parse_override
+from neuroevo.cli.hydra_internals import ROOT, Hydra
 from neuroevo.common.errors import require
 from neuroevo.tasks.plan import GROUP_KINDS
-
-if TYPE_CHECKING:
-    from hydra._internal.hydra import Hydra
 
 _GROUPS = (*GROUP_KINDS, "network")
 _SECTIONS = (*_GROUPS, "algorithm", "budget", "objective")

@@ -8,22 +8,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.hydra import Hydra
 from hydra.core.override_parser.types import Override
-from hydra.core.utils import JobStatus, run_job
-from hydra.types import HydraContext, RunMode
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from neuroevo.cli import sweeps
-from neuroevo.cli.composition import ROOT, as_built, hydra_session, parse_override
-from neuroevo.cli.job import Command, Failure, Options
+from neuroevo.cli.composition import as_built, hydra_session, parse_override
+from neuroevo.cli.hydra_internals import ROOT, Hydra, run_one
+from neuroevo.cli.job import Command, JobResult, Options
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.cli.plugin_files import load_config_folders, load_plugins
 from neuroevo.cli.recipe_variants import quote_variants, register_variants
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.search.registry import USE
 from neuroevo.tracking.messages import one_line
+from neuroevo.tracking.run_folder import claimed
+
+_PLUGINS = ("launcher", "sweeper")
 
 
 def main(arguments: list[str]) -> int:
@@ -75,13 +76,15 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
             folder = Path(master.hydra.sweep.dir).absolute()
             command = Command(sweep, folder, True, plugins, recipes, problem)
             jobs = _lines([each for each in parsed if not each.is_hydra_override()])
-            return sweeps.launch(hydra, master, command, jobs)
+            with claimed(folder, "command"):
+                return sweeps.launch(hydra, master, command, jobs)
         config = hydra.compose_config(ROOT, _lines(parsed), RunMode.RUN)
         folder = Path(config.hydra.run.dir).absolute()
         command = Command(sweep, folder, Options.of(config).repeats > 1, plugins, recipes, problem)
-        if command.is_sweep:
-            return sweeps.conduct(command, lambda: _run_here(hydra, config, command))
-        _run_here(hydra, config, command)
+        with claimed(folder, "command"):
+            if command.is_sweep:
+                return sweeps.conduct(command, lambda: _run_here(hydra, config, command).failures)
+            _run_here(hydra, config, command)
         return 0
 
 
@@ -102,7 +105,7 @@ def _sweep_config(hydra: Hydra, overrides: list[Override], asked: bool) -> DictC
         return None
     master = hydra.compose_config(ROOT, _lines(own), RunMode.MULTIRUN)
     settings = master.hydra
-    launches = settings.runtime.choices["hydra/launcher"] != "basic"
+    launches = any(settings.runtime.choices[f"hydra/{each}"] != "basic" for each in _PLUGINS)
     implied = launches or settings.sweeper.get("params") or settings.mode == RunMode.MULTIRUN
     return master if asked or implied else None
 
@@ -115,15 +118,9 @@ def _may_sweep(override: Override) -> bool:
     return not override.key_or_group.startswith(("hydra.run.", "hydra.job."))
 
 
-def _run_here(hydra: Hydra, config: DictConfig, command: Command) -> list[Failure]:
-    """What `Hydra.run` does, without composing again or printing a failed job's overrides."""
-    config.hydra.mode = RunMode.RUN
-    callbacks = Callbacks(config)
-    callbacks.on_run_start(config=config, config_name=ROOT)
-    context = HydraContext(hydra.config_loader, callbacks)
-    job = run_job(command, config, "hydra.run.dir", None, context)
-    callbacks.on_run_end(config=config, config_name=ROOT, job_return=job)
-    if job.status == JobStatus.FAILED:
-        error = job._return_value
+def _run_here(hydra: Hydra, config: DictConfig, command: Command) -> JobResult:
+    try:
+        result: JobResult = run_one(hydra, config, command)
+    except Exception as error:  # a plugin may raise anything
         raise NeuroevoError(one_line(error)) from error
-    return list(job.return_value)
+    return result

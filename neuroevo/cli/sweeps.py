@@ -10,25 +10,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.hydra import Hydra
-from hydra.core.plugins import Plugins
+import yaml
 from hydra.errors import HydraException
-from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from neuroevo.cli.composition import ROOT, literal
+from neuroevo.cli.composition import literal
+from neuroevo.cli.hydra_internals import Hydra, run_sweeper
 from neuroevo.cli.job import Command, Failure
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.text import printable
 from neuroevo.tracking import recovery, store
-from neuroevo.tracking.messages import INTERRUPTED, one_line, say, warn
-from neuroevo.tracking.run_files import shown
+from neuroevo.tracking.messages import INTERRUPTED, one_line, say, shown, warn
 from neuroevo.tracking.stopping import on_stop_signals
+from neuroevo.tracking.stored_runs import tracked
+from neuroevo.tracking.tidying import tidy
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 _RESUME = "Repeat the command with resume=true to"
 _MOST_LISTED = 20
@@ -48,36 +47,37 @@ def launch(hydra: Hydra, master: DictConfig, command: Command, overrides: list[s
         workers_are_children="joblib" in launcher._target_,
     )
     # Jobs compose their own configuration, and a worker's working directory may be another.
-    master.hydra.mode = RunMode.MULTIRUN
-    folder = literal("hydra.sweep.dir", str(command.folder))
-    master.hydra.overrides.hydra.extend(["hydra.mode=MULTIRUN", folder])
+    master.hydra.overrides.hydra.append(literal("hydra.sweep.dir", str(command.folder)))
+    record = command.folder / "multirun.yaml"
+    require(
+        not record.exists() or b"config_sources:" in record.read_bytes(),
+        f"{shown(record)} would be replaced, and no sweep wrote it. Move it, or choose another "
+        "folder with hydra.sweep.dir.",
+    )
+    tunes = master.hydra.runtime.choices["hydra/sweeper"] != "basic"
 
     def sweep() -> list[Failure]:
-        callbacks = Callbacks(master)
-        callbacks.on_multirun_start(config=master, config_name=ROOT)
-        context = HydraContext(hydra.config_loader, callbacks)
-        batches = (
-            Plugins.instance()
-            .instantiate_sweeper(config=master, hydra_context=context, task_function=command)
-            .sweep(arguments=overrides)
-        )
-        callbacks.on_multirun_end(config=master, config_name=ROOT)
-        return [failure for batch in batches for job in batch for failure in job.return_value]
+        batches = run_sweeper(hydra, master, command, overrides)
+        if tunes:  # such a sweeper keeps only the number that each job returns
+            return _stored_failures(command)
+        return [each for batch in batches for job in batch for each in job.return_value.failures]
 
-    return conduct(command, sweep)
+    return conduct(command, sweep, tunes)
 
 
-def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
+def conduct(command: Command, run_jobs: Callable[[], list[Failure]], tunes: bool = False) -> int:
     """Run a sweep's jobs, then print its report and its failures. Returns the exit status."""
     client = store.open_client(command.uri, create=True)
     store.experiment_id(client, command.experiment)
     recovery.close_dead_runs(client)
+    of_sweep = f"tags.sweep = '{command.sweep}'"
     try:
         with on_stop_signals(lambda number, frame: _stop_workers(command)):
             failures = run_jobs()
     except KeyboardInterrupt:
         with contextlib.suppress(store.StoreError):
             recovery.close_dead_runs(client)
+            tidy(client, store.find_runs(client, of_sweep))
         warn(f"Interrupted. {_RESUME} continue.")
         return INTERRUPTED
     except (NeuroevoError, HydraException, OmegaConfBaseException):
@@ -87,11 +87,12 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
         cause = one_line(error)[:300]
         raise NeuroevoError(f"The sweep broke off. {cause} {_RESUME} continue.") from error
     try:
-        finished = f"tags.sweep = '{command.sweep}' and attributes.status = 'FINISHED'"
-        if failures and not any(store.find_runs(client, finished)):
+        runs = list(store.find_runs(client, of_sweep))
+        tidy(client, runs)
+        if failures and all(run.info.status != "FINISHED" for run in runs):
             require(len({each.reason for each in failures}) > 1, failures[0].reason)
         else:
-            _print_report(client, command)
+            _print_report(runs, command, tunes)
     except store.StoreError:
         if not failures:  # which say more than the missing report would
             raise
@@ -100,12 +101,31 @@ def conduct(command: Command, run_jobs: Callable[[], list[Failure]]) -> int:
     return 1 if failures else 0
 
 
-def _print_report(client: MlflowClient, command: Command) -> None:
+def _stored_failures(command: Command) -> list[Failure]:
+    client = store.open_client(command.uri)
+    condition = f"tags.sweep = '{command.sweep}' and attributes.status != 'FINISHED'"
+    return [
+        Failure(
+            run.data.params.get("overrides", run.data.tags["algorithm"]),
+            int(run.data.tags["seed"]),
+            run.data.tags.get("failure", "It did not finish."),
+        )
+        for run in store.find_runs(client, condition)
+    ]
+
+
+def _print_report(runs: list[Run], command: Command, tunes: bool) -> None:
     from neuroevo.analysis.report.short import short_form
     from neuroevo.analysis.report.study import build_study
-    from neuroevo.tracking.stored_runs import sweep_runs
 
-    say(f"\n{short_form(build_study(sweep_runs(client, [command.sweep])))}\n")
+    best = command.folder / "optimization_results.yaml"
+    if tunes and best.is_file():  # a ranking by test error would invite choosing by it
+        found = yaml.safe_load(best.read_bytes())
+        settings = " ".join(f"{key}={value}" for key, value in found["best_params"].items())
+        say(f"\nThe best trial, at {found['best_value']:.4g}: {settings}\n")
+    else:
+        oldest_first = sorted(map(tracked, runs), key=lambda run: run.started)
+        say(f"\n{short_form(build_study(oldest_first))}\n")
     say("For figures, tests and tables: neuroevo report")
     say(f"To browse the runs: neuroevo ui\nFiles: {shown(command.folder)}")
 

@@ -1,4 +1,4 @@
-"""What a run leaves behind: its files, its record in MLflow, figures and reports."""
+"""What a run leaves behind: its files and its record in MLflow."""
 
 import os
 
@@ -15,7 +15,7 @@ def prepare_environment() -> None:
         # MLflow's own values wait four minutes for a server that is down.
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
         "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-        "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)

@@ -17,9 +17,9 @@ SECONDS_BETWEEN = 2.0
 _SHARE_OF_TIME = 0.03
 
 
-def checkpoint_file(folder: Path, run_id: str) -> Path:
-    """Named after the run, as one folder may serve several in turn."""
-    return folder / f"checkpoint-{run_id}.pickle"
+def checkpoint_file(folder: Path, identity: str) -> Path:
+    """Named after the run's settings and seed, as one folder may serve several runs in turn."""
+    return folder / f"checkpoint-{identity[:32]}.pickle"
 
 
 class Checkpointer:

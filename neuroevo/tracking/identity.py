@@ -47,6 +47,11 @@ def identity_tags(problem: Problem, task: Task, plan: Plan) -> dict[str, str]:
     }
 
 
+def run_hash(tags: dict[str, str], seed: int) -> str:
+    """One hash for the identity tags and the seed."""
+    return _hash([tags, seed])
+
+
 def remember_sources() -> None:
     """Read the plugins' code now, so that a later edit is not credited to what was imported."""
     _code_hash(registry.registered().values())

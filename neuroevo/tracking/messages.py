@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import sys
 import traceback
 from pathlib import Path
@@ -13,6 +14,19 @@ from neuroevo.common.text import printable
 
 # The exit status of a shell command that Ctrl-C ended.
 INTERRUPTED = 130
+
+
+def escape_what_the_console_lacks() -> None:
+    """Print a letter that the console's encoding lacks as its escape, and do not fail."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def shown(path: Path, directory: Path | None = None) -> str:
+    """A path as a user would type it in that directory, by default the working one."""
+    directory = directory or Path.cwd()
+    return str(path.relative_to(directory) if path.is_relative_to(directory) else path)
 
 
 def say(text: str) -> None:

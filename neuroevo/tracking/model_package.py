@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -11,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from neuroevo.network.export import export
 from neuroevo.network.model import Model, load
+from neuroevo.tracking.run_folder import MODEL, PACKAGE
 
 if TYPE_CHECKING:
     from mlflow.models import ModelSignature
-
-FOLDER_NAME = "mlflow_model"
 
 # These follow the exported Python, whose names they use.
 _STATIC = """
@@ -42,27 +40,24 @@ mlflow.models.set_model(Network())
 
 
 def write_model_package(folder: Path) -> Path:
-    """Write `mlflow_model/` from the folder's `model.json`, in place of any earlier one."""
+    """Write `mlflow_model/` from the folder's `model.json`."""
     import mlflow.pyfunc
 
-    model, package = load(folder / "model.json"), folder / FOLDER_NAME
+    model, package = load(folder / MODEL), folder / PACKAGE
     wrapper = _WRAPPER.format(_DYNAMIC if model.dynamic else _STATIC)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch, warnings.catch_warnings():
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # An example would be users' data, and the signature is already exact.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
-        code, draft = Path(scratch, "network.py"), Path(scratch, FOLDER_NAME)
+        code = Path(scratch, "network.py")
         code.write_bytes(export(model, "python") + wrapper.encode())
         mlflow.pyfunc.save_model(
-            str(draft),
+            str(package),
             python_model=str(code),
             signature=_signature(model),
             # Inferring these would start another process.
             pip_requirements=[f"{name}=={version(name)}" for name in ("mlflow", "numpy", "pandas")],
             metadata={"sample_time": model.sample_time, "model_sha256": model.fingerprint()},
         )
-        if package.exists():
-            shutil.rmtree(package)
-        draft.rename(package)
     return package
 
 

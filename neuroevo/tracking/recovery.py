@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from neuroevo.tracking.run_log import RunLog
-from neuroevo.tracking.store import find_runs, get_run, store_errors
+import neuroevo
+from neuroevo.analysis.report.runs import REUSED
+from neuroevo.tracking.names import NAMED, with_labels
+from neuroevo.tracking.run_log import VERSION, RunLog
+from neuroevo.tracking.store import DeniedError, find_runs, get_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -42,42 +45,58 @@ def is_held(lock: Path) -> bool:
 
 
 def close_dead_runs(client: MlflowClient) -> None:
-    """Mark KILLED the runs that are RUNNING though their process is gone."""
+    """Mark KILLED the runs that are RUNNING though their process is gone, if they are ours."""
     running = list(find_runs(client, "attributes.status = 'RUNNING'"))
     for run_id in [run.info.run_id for run in running if _is_dead(run)]:
-        if get_run(client, run_id).info.status == "RUNNING":  # it may have just finished
-            RunLog(client, run_id).abandon("KILLED", "Its process ended without a word.")
+        with contextlib.suppress(DeniedError):
+            if get_run(client, run_id).info.status == "RUNNING":  # it may have just finished
+                RunLog(client, run_id).abandon("KILLED", "Its process ended without a word.")
 
 
-def earlier_runs(client: MlflowClient, experiment: str, tags: Mapping[str, str]) -> dict[str, Run]:
-    """By seed, the run with these very tags that finished, or else the last that was stopped."""
-    hashes = [f"tags.{name} = '{value}'" for name, value in tags.items() if name.endswith("_hash")]
-    found: dict[str, Run] = {}
-    for run in find_runs(client, " and ".join(hashes)):
-        same = run.info.experiment_id == experiment and tags.items() <= run.data.tags.items()
-        if not same or run.info.status == "FAILED":
-            continue
+def earlier_runs(
+    client: MlflowClient,
+    experiment: str,
+    identity: Mapping[str, str],
+    own_lock: str,
+    only_sweep: str | None = None,
+) -> list[Run]:
+    """The runs with these very tags that finished, and then those that stopped, newest first.
+
+    A run that names the caller's own lock is from an earlier attempt at the same job.
+    """
+
+    def usable(run: Run) -> bool:
         lock = _visible_lock(run)
-        if run.info.status == "RUNNING" and lock and is_held(lock):
-            continue
-        seed = run.data.tags["seed"]
-        if seed not in found or run.info.status == "FINISHED" != found[seed].info.status:
-            found[seed] = run
-    return found
+        alive = run.info.status == "RUNNING" and lock and str(lock) != own_lock and is_held(lock)
+        same = identity.items() <= with_labels(run.data.tags).items()
+        return same and not alive and run.info.status != "FAILED"
+
+    hashes = [f"tags.{key} = '{value}'" for key, value in identity.items() if key.endswith("_hash")]
+    conditions = [*hashes, f"tags.sweep = '{only_sweep}'"] if only_sweep else hashes
+    found = filter(usable, find_runs(client, " and ".join(conditions), experiment))
+    return sorted(found, key=lambda run: run.info.status != "FINISHED")
 
 
-def joining_tags(run: Run, sweep: str) -> dict[str, str]:
-    """The tags that move a run to another sweep, and let the former one still find it."""
-    return {"sweep": sweep, f"also_in.{run.data.tags['sweep']}": "true"}
+def stopped_by_other_versions(
+    client: MlflowClient, experiment: str, identity: Mapping[str, str]
+) -> dict[str, str]:
+    """By seed, the version of neuroevo that left such a run unfinished, if it is another."""
+    condition = f"attributes.status = 'KILLED' and tags.`{VERSION}` != '{neuroevo.__version__}'"
+    tags = [with_labels(run.data.tags) for run in find_runs(client, condition, experiment)]
+    alike = [each for each in tags if all(each[key] == identity[key] for key in NAMED)]
+    return {each["seed"]: each[VERSION] for each in alike}
 
 
-def reuse(client: MlflowClient, run: Run, sweep: str) -> None:
-    """Make a finished run part of this sweep."""
-    from mlflow.entities import RunTag
-
-    with store_errors(client.tracking_uri):
-        tags = [RunTag(key, value) for key, value in joining_tags(run, sweep).items()]
-        client.log_batch(run.info.run_id, tags=tags, synchronous=True)
+def take_over(client: MlflowClient, runs: Iterable[Run], sweep: str) -> Run | None:
+    """Make the first of these runs that the user may change part of this sweep."""
+    for run in runs:
+        former = run.data.tags["sweep"]
+        # The former sweep must still find it.
+        tags = {"sweep": sweep} | ({f"{REUSED}{former}": "true"} if former != sweep else {})
+        with contextlib.suppress(DeniedError):
+            RunLog(client, run.info.run_id).write(tags=tags)
+            return run
+    return None
 
 
 def _visible_lock(run: Run) -> Path | None:

@@ -1,4 +1,4 @@
-"""The files in a run's folder."""
+"""What a run's files hold."""
 
 from __future__ import annotations
 
@@ -6,21 +6,17 @@ import csv
 import io
 import json
 import math
-import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuroevo.analysis.intervals import FILE_NAME as HELD_OUT_ERRORS
-from neuroevo.common.files import write_atomically
 from neuroevo.fit import Fit
 from neuroevo.search.run import CurvePoint
 from neuroevo.search.task import Task
-
-CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
-_ALWAYS = (RESULT, "curve.csv", CONFIG)
+from neuroevo.tracking.run_folder import CONFIG, CURVE_FILE, MODEL, PACKAGE, RESULT
 
 
 def plain(value: Any) -> Any:
@@ -36,66 +32,33 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def save_fit(
-    folder: Path,
-    fit: Fit,
-    task: Task,
-    result: Mapping[str, Any],
-    config: Mapping[str, Any],
-) -> list[Path]:
-    """Write a fit's files, and return those of them that lie directly in the folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    own = task.files(fit.outcome)
-    if MODEL in own:  # an earlier model is replaced in one step, never removed first
-        write_atomically(folder / MODEL, own[MODEL])
-    _remove_earlier_run(folder, keep_model=MODEL in own)
-    for name in own.keys() - {MODEL}:
-        (folder / name).parent.mkdir(exist_ok=True)
-        write_atomically(folder / name, own[name])
-    names = dict.fromkeys([*_ALWAYS, *(Path(name).parts[0] for name in own)])
-    _write_json(folder / CONFIG, config)
-    _write_csv(folder / "curve.csv", CurvePoint._fields, fit.curve)
-    _write_json(folder / RESULT, result)  # last, so that it vouches for the others
-    return [folder / name for name in names]
+def files_of(
+    fit: Fit, task: Task, result: Mapping[str, Any], config: Mapping[str, Any]
+) -> dict[str, bytes]:
+    """A fit's files: the most valuable first, and last the result, which vouches for the others."""
+    curve = io.StringIO()
+    csv.writer(curve, lineterminator="\n").writerows([CurvePoint._fields, *fit.curve])
+    common = {CONFIG: _json(config), CURVE_FILE: curve.getvalue().encode(), RESULT: _json(result)}
+    return task.files(fit.outcome) | common
 
 
-def add_figures_and_package(folder: Path, draw: Callable[[Path], list[Path]]) -> list[Path]:
-    """Add what is too slow to make for every run of a sweep. Returns the folders made."""
-    made = sorted({figure.parent for figure in draw(folder)})
-    if (folder / MODEL).exists():
-        from neuroevo.tracking.model_package import write_model_package
+def figures_and_package(
+    files: Mapping[str, bytes], draw: Callable[[Path], list[Path]]
+) -> dict[str, bytes]:
+    """What is too slow to make for every run of a sweep, from the run's other files."""
+    with tempfile.TemporaryDirectory(prefix="neuroevo-") as scratch:
+        folder = Path(scratch)
+        for name, content in files.items():
+            if not name.startswith(("figures/", f"{PACKAGE}/")):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+        made = draw(folder)
+        if MODEL in files:
+            from neuroevo.tracking.model_package import write_model_package
 
-        made.append(write_model_package(folder))
-    return made
-
-
-def shown(path: Path, directory: Path | None = None) -> str:
-    """A path as a user would type it in that directory, by default the working one."""
-    directory = directory or Path.cwd()
-    return str(path.relative_to(directory) if path.is_relative_to(directory) else path)
-
-
-def _remove_earlier_run(folder: Path, keep_model: bool) -> None:
-    """A folder that is named twice must not mix two runs' files."""
-    if not all((folder / name).exists() for name in _ALWAYS):
-        return
-    patterns = [RESULT, RUN_ID, HELD_OUT_ERRORS, "sizes.csv", "sizes/[0-9]*.json"]
-    for pattern in patterns if keep_model else [*patterns, MODEL]:
-        for file in folder.glob(pattern):
-            file.unlink()
-    for figure in folder.glob("figures/*.png"):  # the user may keep figures here too
-        from neuroevo.analysis.figures.panels import FIGURE_MARK  # matplotlib loads slowly
-
-        if FIGURE_MARK.encode() in figure.read_bytes():
-            figure.unlink()
-    shutil.rmtree(folder / "mlflow_model", ignore_errors=True)
+            made += filter(Path.is_file, write_model_package(folder).rglob("*"))
+        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in made}
 
 
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps(plain(content), indent=1, allow_nan=False).encode() + b"\n")
-
-
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_atomically(path, text.getvalue().encode())
+def _json(content: Mapping[str, Any]) -> bytes:
+    return json.dumps(plain(content), indent=1, allow_nan=False).encode() + b"\n"

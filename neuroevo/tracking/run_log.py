@@ -2,52 +2,49 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib.metadata
 import json
+import math
 import numbers
 import platform
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neuroevo.search.run import CurvePoint, Run
+import neuroevo
+from neuroevo.tracking.names import NAMED, run_name
 from neuroevo.tracking.run_files import plain
-from neuroevo.tracking.store import FORMAT, StoreError, store_errors
+from neuroevo.tracking.store import FORMAT, store_errors
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Metric
 
 CURVE = "best_error"
-_SECONDS_BETWEEN_UPDATES = 10.0
-# MLflow gets a point each time the evaluations have grown by this factor. curve.csv has all.
-_CURVE_GROWTH = 1.1
-_LONGEST_VALUE = 6000
+CURVE_STEPS = "curve_steps"  # the tag that holds a finished curve's first and last step
+VERSION = "version.neuroevo"
+LONGEST_TAG = 8000
+_LONGEST_PARAMETER = 6000
 
 
 class RunLog:
-    """A run that is RUNNING in MLflow. As a listener, it keeps a long run's curve up to date."""
+    """A run in MLflow, and how much of its curve is there."""
 
     def __init__(self, client: MlflowClient, run_id: str, last_step: int = -1) -> None:
         self.client, self.run_id = client, run_id
         self._last_step = last_step
-        self._points_seen = 0
         self._params: dict[str, str] = {}
-        self._next_update = time.monotonic() + _SECONDS_BETWEEN_UPDATES
 
     @classmethod
     def start(
         cls, client: MlflowClient, experiment: str, tags: dict[str, str], config: Mapping[str, Any]
     ) -> RunLog:
         """Create a run."""
-        name = f"{tags['algorithm']} {tags['problem']} seed {tags['seed']}"
         with store_errors(client.tracking_uri):
             tags = tags | {"format": FORMAT} | _versions()
-            log = cls(client, client.create_run(experiment, tags=tags, run_name=name).info.run_id)
+            run = client.create_run(experiment, tags=tags, run_name=run_name(tags))
+        log = cls(client, run.info.run_id)
         # They go with the first batch, which for a short run is the only one.
         log._params = _as_params(config)
         return log
@@ -63,83 +60,54 @@ class RunLog:
             log = cls(client, run_id, max(steps, default=-1))
             if not earlier.params:  # MLflow refuses to change one, and a path may have changed
                 log._params = _as_params(config)
-            log._write([], tags)
+            log.write(tags={key: tags[key] for key in tags.keys() - NAMED})
             client.update_run(run_id, "RUNNING")
             for tag in earlier.tags.keys() & {"failure", "stop_reason"}:
                 client.delete_tag(run_id, tag)
         return log
 
-    def __call__(self, run: Run) -> None:
-        if time.monotonic() < self._next_update:
-            return
-        # A store that is down must not stop the search. `finish` reports it if it still is.
-        with contextlib.suppress(StoreError):
-            self._write_curve(run.curve, [], {"heartbeat": str(int(time.time()))})
-        self._next_update = time.monotonic() + _SECONDS_BETWEEN_UPDATES
-
-    def finish(
+    def write(
         self,
-        status: str,
-        result: Mapping[str, Any],
-        curve: Sequence[CurvePoint],
-        files: Sequence[Path],
+        curve: Sequence[tuple[int, float]] = (),
+        scores: Mapping[str, float] | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> None:
-        """Record a fit that has something to show."""
-        scores = {key: value for key, value in result.items() if key not in ("seed", "x")}
+        """Send one batch. Of the curve's steps and errors, only the new ones go."""
+        from mlflow.entities import Metric, Param, RunTag
+
+        new = [(CURVE, error, step) for step, error in curve if step > self._last_step]
+        now = int(time.time() * 1000)
+        # A NumPy integer as the step would be stored as a blob, which breaks the UI's search.
         metrics = [
-            _metric(key, value, 0)
-            for key, value in _flattened(scores, into_lists=True)
-            if isinstance(value, numbers.Real)
+            Metric(key, float(value), now, int(step))
+            for key, value, step in [*new, *((*score, 0) for score in (scores or {}).items())]
         ]
-        self._write_curve(curve, metrics, {"stop_reason": result["stop_reason"]})
-        upload(self.client, self.run_id, files)
-        self._end(status)
-
-    def abandon(self, status: str, reason: str) -> None:
-        """Record why a run has nothing to show."""
-        self._write([], {"failure": reason[:_LONGEST_VALUE]})
-        self._end(status)
-
-    def _end(self, status: str) -> None:
-        with store_errors(self.client.tracking_uri):
-            self.client.set_terminated(self.run_id, status)
-
-    def _write_curve(
-        self, curve: Sequence[CurvePoint], metrics: list[Metric], tags: Mapping[str, str]
-    ) -> None:
-        last, points = self._last_step, {}
-        for point in curve[self._points_seen :]:
-            if point.evaluations > last * _CURVE_GROWTH:
-                points[last := point.evaluations] = point.error
-        points[curve[-1].evaluations] = curve[-1].error
-        self._write([*metrics, *(_metric(CURVE, e, step) for step, e in points.items())], tags)
-        self._last_step, self._points_seen = last, len(curve)
-
-    def _write(self, metrics: Sequence[Metric], tags: Mapping[str, str]) -> None:
-        from mlflow.entities import Param, RunTag
-
         params = [Param(key, value) for key, value in self._params.items()]
-        labels = [RunTag(key, value) for key, value in tags.items()]
+        labels = [RunTag(key, value[:LONGEST_TAG]) for key, value in (tags or {}).items()]
         with store_errors(self.client.tracking_uri):
             self.client.log_batch(self.run_id, metrics, params, labels, synchronous=True)
         self._params = {}
+        self._last_step = max([self._last_step, *(step for step, _ in curve)])
+
+    def abandon(self, status: str, reason: str) -> None:
+        """Record why a run has nothing to show."""
+        self.write(tags={"failure": reason})
+        self.end(status)
+
+    def end(self, status: str) -> None:
+        """Give the run its last status."""
+        with store_errors(self.client.tracking_uri):
+            self.client.set_terminated(self.run_id, status)
 
 
-def upload(client: MlflowClient, run_id: str, paths: Sequence[Path]) -> None:
-    """Add files and folders to a run's artifacts, under their own names."""
-    with store_errors(client.tracking_uri):
-        for path in paths:
-            if path.is_dir():
-                client.log_artifacts(run_id, str(path), path.name)
-            else:
-                client.log_artifact(run_id, str(path))
-
-
-def _metric(key: str, value: Any, step: int) -> Metric:
-    from mlflow.entities import Metric
-
-    # A NumPy integer as the step would be stored as a blob, which breaks the UI's search.
-    return Metric(key, float(value), int(time.time() * 1000), int(step))
+def scores_of(result: Mapping[str, Any]) -> dict[str, float]:
+    """A result's numbers, as MLflow's metrics."""
+    kept = {key: value for key, value in result.items() if key not in ("seed", "x")}
+    leaves = _flattened(kept, into_lists=True)
+    scores = {key: float(value) for key, value in leaves if isinstance(value, numbers.Real)}
+    if 0 < scores.get("best_value", 0) < math.inf:  # MLflow's table cuts off an exponent
+        scores["log10_best_value"] = round(math.log10(scores["best_value"]), 2)
+    return scores
 
 
 def _flattened(data: Any, prefix: str = "", into_lists: bool = False) -> Iterator[tuple[str, Any]]:
@@ -158,12 +126,12 @@ def _as_params(config: Mapping[str, Any]) -> dict[str, str]:
         bare = isinstance(value, str | float)
         return str(value) if bare else json.dumps(plain(value), ensure_ascii=False)
 
-    return {key: text(value)[:_LONGEST_VALUE] for key, value in _flattened(config)}
+    return {key: text(value)[:_LONGEST_PARAMETER] for key, value in _flattened(config)}
 
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    packages = ("neuroevo", "numpy", "numba", "scipy", "deap")
+    packages = ("numpy", "numba", "scipy", "deap")
     versions = {name: importlib.metadata.version(name) for name in packages}
-    versions["python"] = platform.python_version()
+    versions |= {"neuroevo": neuroevo.__version__, "python": platform.python_version()}
     return {f"version.{name}": version for name, version in versions.items()}

@@ -12,13 +12,15 @@ from typing import Any
 _POLL_SECONDS = 0.1
 # A generation that outlasts a request to stop by this long is broken off.
 _PATIENCE_SECONDS = 1.0
+# With these a scheduler, such as Slurm, warns that a job's time is up. Windows has neither.
+_WARNINGS = [getattr(signal, name) for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
 
 
 @contextlib.contextmanager
 def on_stop_signals(handler: Callable[[int, Any], None], restore: bool = True) -> Iterator[None]:
-    """Handle Ctrl-C and `kill` within this block, where Python allows it."""
+    """Handle Ctrl-C, `kill` and a scheduler's warning within this block, where Python allows it."""
     on_main_thread = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    signals = (signal.SIGINT, signal.SIGTERM, *_WARNINGS) if on_main_thread else ()
     before = {number: signal.signal(number, handler) for number in signals}
     try:
         yield
@@ -34,6 +36,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.made = False
         self._breakable = False
+        self._warning: int | None = None
         self.obeyed = False  # the search has ended, and scoring its model may take its time
 
     @contextlib.contextmanager
@@ -43,6 +46,8 @@ class StopRequest:
 
         def on_signal(number: int, frame: Any) -> None:
             repeated, self.made = self.made, True
+            if number in _WARNINGS:
+                self._warning = number
             if repeated and self._breakable:
                 self._breakable = False  # what is being saved next must not be broken off too
                 raise KeyboardInterrupt
@@ -67,6 +72,11 @@ class StopRequest:
             finally:
                 done.set()
                 watcher.join()
+
+    def pass_on_warning(self) -> None:
+        """Once all is saved, let the launcher have a scheduler's warning. submitit requeues."""
+        if self._warning and callable(handler := signal.getsignal(self._warning)):
+            handler(self._warning, None)
 
     @contextlib.contextmanager
     def breakable(self) -> Iterator[None]:

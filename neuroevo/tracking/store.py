@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import errno
+import functools
 import itertools
 import os
 import re
+import shlex
 import shutil
+import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote, urlparse
-from urllib.request import url2pathname
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
 from neuroevo.common.errors import NeuroevoError, require
+from neuroevo.tracking import database
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -34,6 +38,10 @@ _SQLITE = "sqlite:///"
 
 class StoreError(NeuroevoError):
     """The store could not be read or written."""
+
+
+class DeniedError(StoreError):
+    """A server refused, as it does any change to another user's run."""
 
 
 def tracking_uri(uri: str | None = None) -> str:
@@ -66,19 +74,36 @@ def store_errors(uri: str) -> Iterator[None]:
     except NeuroevoError:
         raise
     except Exception as error:
-        reason = " ".join(str(error).partition("[SQL:")[0].split())[:300]
-        if re.search("disk is full|No space left|quota exceeded", str(error)):
-            message = f"The disk that holds the MLflow store {uri} is full. Free some space."
-        elif re.search(
-            "Max retries exceeded|timeout exception|Connection (aborted|refused)", reason
-        ):
-            message = (
-                f"The MLflow tracking server {uri} is down or cannot be reached. Start it, or "
-                "unset MLFLOW_TRACKING_URI to track in ./mlflow.db."
-            )
-        else:
-            message = f"The MLflow store {uri} failed: {reason}. Check it and MLFLOW_TRACKING_URI."
-        raise StoreError(without_password(message)) from error
+        raise _explained(error, uri) from error
+
+
+def _explained(error: Exception, uri: str) -> StoreError:
+    from requests import exceptions as http
+
+    causes: list[Any] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    uri, reason = without_password(uri), without_password(str(error).partition("\n")[0][:400])
+    if any(map(_is_full_disk, causes)):
+        return StoreError(f"The disk that holds the MLflow store {uri} is full. Free some space.")
+    if any(isinstance(each, http.ConnectionError | http.Timeout) for each in causes):
+        return StoreError(
+            f"The MLflow tracking server {uri} is down or cannot be reached. Start it, or unset "
+            "MLFLOW_TRACKING_URI to track in ./mlflow.db."
+        )
+    if getattr(error, "error_code", None) in ("PERMISSION_DENIED", "UNAUTHENTICATED"):
+        return DeniedError(
+            f"The MLflow server {uri} refused: {reason}. Check MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD, that you may write to the experiment "
+            "MLFLOW_EXPERIMENT_NAME, and that the server's --allowed-hosts has this address."
+        )
+    return StoreError(f"The MLflow store {uri} failed: {reason}. Check it and MLFLOW_TRACKING_URI.")
+
+
+def _is_full_disk(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
 
 
 def open_client(uri: str | None = None, create: bool = False) -> MlflowClient:
@@ -95,9 +120,19 @@ def open_client(uri: str | None = None, create: bool = False) -> MlflowClient:
     with store_errors(uri):
         if file and not file.exists():
             with _lock(file):
-                _create_database(file)
+                if not file.exists():
+                    database.create_database(file)
+        if database.would_be_upgraded(uri):
+            shown = without_password(uri)
+            raise StoreError(
+                f"The store {shown} was made by an older MLflow, which could not open it after an "
+                f"upgrade. Back it up and run `mlflow db upgrade {shlex.quote(shown)}`, or set "
+                "MLFLOW_TRACKING_URI to another store."
+            )
         client = MlflowClient(uri)
         client.search_experiments(max_results=1)
+        if file:
+            database.follow_move(file)
     return client
 
 
@@ -118,16 +153,21 @@ def experiment_id(client: MlflowClient, wanted: str | None = None) -> str:
         return str(found.experiment_id) if found else _create_experiment(client, name, file)
 
 
-def find_runs(client: MlflowClient, condition: str, **options: Any) -> Iterator[Run]:
+def find_runs(
+    client: MlflowClient, condition: str, experiment: str | None = None, **options: Any
+) -> Iterator[Run]:
     """Our runs that meet a condition in MLflow's search syntax, the newest first."""
+    query = f"tags.format = '{FORMAT}' and {condition}"
     with store_errors(client.tracking_uri):
-        experiments = [each.experiment_id for each in client.search_experiments()]
-        query, token = f"tags.format = '{FORMAT}' and {condition}", None
-        while True:
-            page = client.search_runs(experiments, query, page_token=token, **options)
-            yield from page
-            if not (token := page.token):
-                return
+        every = (each.experiment_id for each in _all_pages(client.search_experiments))
+        experiments = [experiment] if experiment else list(every)
+        yield from _all_pages(functools.partial(client.search_runs, experiments, query, **options))
+
+
+def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 def get_run(client: MlflowClient, run_id: str) -> Run:
@@ -146,15 +186,26 @@ def get_run(client: MlflowClient, run_id: str) -> Run:
             raise
 
 
-def local_artifacts(run: Run) -> Path | None:
-    """The folder of a run's artifacts, or None if a server keeps them."""
-    address = urlparse(run.info.artifact_uri)
-    return Path(url2pathname(address.path)) if address.scheme in ("", "file") else None
+def local_artifacts(client: MlflowClient, artifact_uri: str) -> Path | None:
+    """The folder of a run's artifacts, or None if only a server has them."""
+    return database.artifact_folder(artifact_uri, database_file(client.tracking_uri))
+
+
+def upload(client: MlflowClient, run_id: str, folder: Path, names: Iterable[str]) -> None:
+    """Add some of a folder's files to a run's artifacts, under the same relative paths."""
+    artifacts = local_artifacts(client, get_run(client, run_id).info.artifact_uri)
+    with store_errors(client.tracking_uri):
+        for name in names:
+            if artifacts:
+                (artifacts / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(folder / name, artifacts / name)
+            else:
+                client.log_artifact(run_id, str(folder / name), name.rpartition("/")[0] or None)
 
 
 def run_folder(client: MlflowClient, run_id: str) -> Path:
     """A local folder that holds a run's artifacts: their own, or a copy until the process ends."""
-    if folder := local_artifacts(get_run(client, run_id)):
+    if folder := local_artifacts(client, get_run(client, run_id).info.artifact_uri):
         require(
             folder.is_dir(),
             f"The run {run_id} has no files in {folder}. It failed, or they were moved: choose "
@@ -172,27 +223,11 @@ def _lock(file: Path) -> FileLock:
     return FileLock(file.with_name(f".{file.name}.lock"))
 
 
-def _create_database(file: Path) -> None:
-    """Build the tables under another name, as a store that is half made never opens again."""
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import URL, create_engine, event
-
-    if file.exists():
-        return
-    with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=file.parent) as scratch:
-        draft = Path(scratch) / "draft.db"
-        engine = create_engine(URL.create("sqlite", database=str(draft)))
-        event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF"))
-        _initialize_tables(engine)
-        engine.dispose()
-        draft.replace(file)
-
-
 def _create_experiment(client: MlflowClient, name: str, file: Path | None) -> str:
     from mlflow.exceptions import MlflowException
 
     # MLflow's default is ./mlruns, wherever the database is.
-    artifacts = (file.parent / "mlruns" / quote(name, safe="")).as_uri() if file else None
+    artifacts = database.experiment_folder(file, name).as_uri() if file else None
     training_view = {"mlflow.experimentKind": "custom_model_development"}
     try:
         return str(client.create_experiment(name, artifacts, training_view))

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from neuroevo.analysis.curve import Curve, read_curve
 from neuroevo.analysis.report.runs import REUSED, TrackedRun
 from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.tracking.store import find_runs
+from neuroevo.tracking.names import with_labels
+from neuroevo.tracking.store import find_runs, local_artifacts
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -39,13 +40,13 @@ def sweep_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[Track
     """The runs of some sweeps, or of all, oldest first. Deleted runs are left out."""
     found = []
     if sweeps is None:
-        found = [_tracked(run) for run in find_runs(client, "tags.sweep != ''")]
+        found = [tracked(run) for run in find_runs(client, "tags.sweep != ''")]
         require(found, _NO_RUNS)
     for sweep in sweeps or ():
         conditions = [f"tags.sweep = '{sweep}'", f"tags.`{REUSED}{sweep}` = 'true'"]
         # MLflow's filters cannot escape a quote, and no sweep's id has one.
         valid = re.fullmatch(r"[\w.-]+", sweep)
-        own = [_tracked(run) for each in conditions if valid for run in find_runs(client, each)]
+        own = [tracked(run) for each in conditions if valid for run in find_runs(client, each)]
         require(own, f"There is no sweep {sweep!r}. See `neuroevo report --list`.")
         found += [replace(run, tags=run.tags | {"sweep": sweep}) for run in own]
     # A run may be in two sweeps, and one that starts meanwhile shifts the pages.
@@ -53,7 +54,8 @@ def sweep_runs(client: MlflowClient, sweeps: Sequence[str] | None) -> list[Track
     return sorted(unique.values(), key=lambda run: run.started)
 
 
-def _tracked(run: Run) -> TrackedRun:
+def tracked(run: Run) -> TrackedRun:
+    """A run as a report sees it."""
     info, data = run.info, run.data
     metrics = {name: _unclamped(value) for name, value in data.metrics.items()}
     return TrackedRun(
@@ -61,7 +63,7 @@ def _tracked(run: Run) -> TrackedRun:
         info.status,
         info.start_time,
         info.artifact_uri,
-        _judging(data.tags.get("problem", ""), metrics) | data.tags,
+        _judging(data.tags.get("problem", ""), metrics) | with_labels(data.tags),
         data.params,
         metrics,
     )
@@ -89,6 +91,8 @@ def fetch_curves(runs: Sequence[TrackedRun], client: MlflowClient) -> dict[str, 
     def fetch(run: TrackedRun) -> Curve | None:
         with tempfile.TemporaryDirectory(prefix="neuroevo-") as scratch:
             try:
+                if folder := local_artifacts(client, run.artifact_uri):
+                    return read_curve(folder / "curve.csv")
                 address = f"{run.artifact_uri}/curve.csv"
                 file = download_artifacts(
                     address, dst_path=scratch, tracking_uri=client.tracking_uri

@@ -6,8 +6,9 @@ import contextlib
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +20,19 @@ from neuroevo.search.run import Listener, Run
 from neuroevo.search.task import Task
 from neuroevo.tasks.plan import Plan
 from neuroevo.tasks.problem import Problem
-from neuroevo.tracking import recovery
 from neuroevo.tracking.checkpoints import Checkpointer, checkpoint_file, load_checkpoint
-from neuroevo.tracking.identity import identity_tags
-from neuroevo.tracking.messages import one_line
-from neuroevo.tracking.run_files import RUN_ID, plain, save_fit
-from neuroevo.tracking.run_log import RunLog
+from neuroevo.tracking.description import description
+from neuroevo.tracking.identity import identity_tags, path_settings, run_hash
+from neuroevo.tracking.messages import one_line, warn
+from neuroevo.tracking.recorder import Recorder, Tracker
+from neuroevo.tracking.run_files import files_of
+from neuroevo.tracking.run_folder import MODEL, RESULT, RUN_ID, USUAL_FILES, RunFolder
+from neuroevo.tracking.run_log import LONGEST_TAG
 from neuroevo.tracking.stopping import StopRequest
 from neuroevo.tracking.store import StoreError
 
 if TYPE_CHECKING:
     import mlflow.entities
-    from mlflow import MlflowClient
 
 
 @dataclass(frozen=True)
@@ -41,37 +43,19 @@ class Setup:
     task: Task
     config: dict[str, Any]  # what config.json holds
     tags: dict[str, str]
+    inputs: list[Path]  # the files that the problem reads
+    command: str  # with a seed, it repeats a run
 
     @classmethod
-    def load(cls, problem: Problem, plan: Plan, plugins: Sequence[str]) -> Setup:
+    def load(cls, problem: Problem, plan: Plan, plugins: Sequence[str], command: str) -> Setup:
         """Read the problem."""
         task = plan.task(problem.load())
         settings = {USE: problem.plugin_name, **settings_of(problem)}
         tags = identity_tags(problem, task, plan)
         sources = {"problem": settings, "data_hash": tags["data_hash"], "plugins": list(plugins)}
-        return cls(plan, task, plan.describe() | sources, tags)
-
-
-@dataclass(frozen=True)
-class Tracker:
-    """Where a job's runs are recorded."""
-
-    client: MlflowClient
-    experiment: str  # its id
-    tags: dict[str, str]  # the sweep, and the process's sign of life
-
-    def begin(
-        self,
-        tags: Mapping[str, str],
-        config: Mapping[str, Any],
-        stopped: mlflow.entities.Run | None = None,
-    ) -> RunLog:
-        """Record a new run, or the continuation of a stopped one."""
-        tags = {**tags, **self.tags}
-        if stopped is None:
-            return RunLog.start(self.client, self.experiment, tags, config)
-        tags |= recovery.joining_tags(stopped, tags["sweep"])
-        return RunLog.reopen(self.client, stopped.info.run_id, tags, config)
+        named = [settings[key] or [] for key in path_settings(type(problem))]
+        inputs = [Path(f) for n in named for f in (n if isinstance(n, list | tuple) else [n])]
+        return cls(plan, task, plan.describe() | sources, tags, inputs, command)
 
 
 @dataclass
@@ -79,9 +63,10 @@ class Ending:
     """How a run ended."""
 
     seed: int
-    folder: Path
-    run_id: str | None  # None if it was not tracked
+    folder: RunFolder
+    run_id: str | None = None  # None if it was not tracked
     result: dict[str, Any] | None = None  # None if there is nothing to show
+    files: dict[str, bytes] = field(default_factory=dict)  # those that were saved
     interrupted: bool = False
     errors: list[BaseException] = field(default_factory=list)
 
@@ -90,28 +75,35 @@ def run_tracked(
     setup: Setup,
     seed: int,
     folder: Path,
-    tracker: Tracker | None,
+    tracker: Tracker,
     stop: StopRequest,
     progress: Listener,
     stopped: mlflow.entities.Run | None = None,
+    needs_store: bool = False,
 ) -> Ending:
     """Run one seed, or continue a `stopped` run of it. Errors after the start are returned."""
-    folder.mkdir(parents=True, exist_ok=True)
-    checkpoint = _take_over_checkpoint(stopped, folder) if stopped else None
-    judging = {"judged_by": setup.task.judged_by, "precision": repr(setup.task.precision)}
-    tags = setup.tags | judging | {"seed": str(seed), "folder": str(folder)}
-    log = tracker.begin(tags, setup.config | {"seed": seed}, stopped) if tracker else None
-    ending = Ending(seed, folder, log.run_id if log else None)
-    checkpointer = Checkpointer(checkpoint_file(folder, log.run_id)) if log else None
+    ending = Ending(seed, RunFolder(folder, setup.inputs))
+    ending.folder.check_free(USUAL_FILES)
+    tags = setup.tags | {"judged_by": setup.task.judged_by, "precision": repr(setup.task.precision)}
+    tags |= {"seed": str(seed), "folder": str(folder)}
+    if len(command := f"{setup.command} seed={seed}") <= LONGEST_TAG:  # a cut one would mislead
+        tags["command"] = command
+    begin = partial(tracker.begin, tags, setup.config | {"seed": seed})
+    recorder = Recorder(tracker.uri, partial(begin, stopped.info.run_id if stopped else None), stop)
+    if recorder.refusal:
+        if needs_store:
+            raise recorder.refusal
+        warn("warning: MLflow cannot be used, so this run will only be saved as files.")
+    checkpointer = Checkpointer(checkpoint_file(folder, run_hash(setup.tags, seed)))
+    checkpoint = _take_over_checkpoint(stopped, checkpointer.file) if stopped else None
 
     def stop_if_asked(run: Run) -> None:
         if stop.made:
             stop.obeyed = True
-            if checkpointer:
-                checkpointer.save(run)
+            checkpointer.save(run)
             raise KeyboardInterrupt
 
-    listeners = [each for each in (progress, log, checkpointer, stop_if_asked) if each]
+    listeners: list[Listener] = [progress, recorder, checkpointer, stop_if_asked]
     finished = None
     try:
         with stop.breakable():
@@ -121,62 +113,59 @@ def run_tracked(
         finished = interruption.fit if isinstance(interruption, Interrupted) else None
     except (Exception, SystemExit) as error:  # a plugin may do anything
         ending.errors.append(error)
-    files = []
     if finished:
         names = {"algorithm": tags["algorithm"], "problem": tags["problem"], "seed": seed}
         ending.result = names | finished.result | {"notes": finished.notes}
-        files = _save(ending, finished, setup)
-    if log:
-        _record(ending, log, finished, files)
-    if checkpointer and not ending.interrupted and not (finished and ending.errors):
+        _save(ending, files_of(finished, setup.task, ending.result, setup.config))
+    try:
+        _record(ending, recorder, setup, finished, tags.get("command"))
+    except StoreError as error:
+        kept = f" The fit is saved in {ending.folder.path}." if ending.files else ""
+        ending.errors.append(StoreError(f"{error}{kept}"))
+    if recorder.refusal or not (ending.interrupted or (finished and ending.errors)):
         checkpointer.file.unlink(missing_ok=True)
     return ending
 
 
-def _take_over_checkpoint(stopped: mlflow.entities.Run, folder: Path) -> Run | None:
+def _take_over_checkpoint(stopped: mlflow.entities.Run, file: Path) -> Run | None:
     """Load a stopped run's checkpoint, and move it to where the next resumption will look."""
-    run_id = stopped.info.run_id
-    earlier = checkpoint_file(Path(stopped.data.tags["folder"]), run_id)
+    earlier = Path(stopped.data.tags["folder"], file.name)
     run = load_checkpoint(earlier)
     if run:
         with contextlib.suppress(OSError):
-            shutil.move(earlier, checkpoint_file(folder, run_id))
+            shutil.move(earlier, file)
     return run
 
 
-def _save(ending: Ending, finished: Fit, setup: Setup) -> list[Path]:
+def _save(ending: Ending, files: dict[str, bytes]) -> None:
     """Write the files to the run's folder, or else to a temporary one, or else to the terminal."""
-    assert ending.result is not None
-    contents = (finished, setup.task, ending.result, setup.config)
     try:
-        files = save_fit(ending.folder, *contents)
-        if ending.run_id:
-            (ending.folder / RUN_ID).write_text(f"{ending.run_id}\n")
-        return files
-    except OSError as error:
-        cause = one_line(error)
-    try:
-        rescue = Path(tempfile.mkdtemp(prefix="neuroevo-"))
-        files, ending.folder = save_fit(rescue, *contents), rescue
-        ending.errors.append(NeuroevoError(f"{cause} The run's files are in {rescue} instead."))
-        return files
-    except OSError:
-        own = setup.task.files(finished.outcome)
-        most_valued = next(iter(own.values()), json.dumps(plain(ending.result)).encode())
-        print(json.dumps(json.loads(most_valued)), flush=True)  # on one line
-        ending.errors.append(NeuroevoError(f"{cause} The fit is printed as JSON instead."))
-        return []
+        ending.folder.write(files, new_run=True)
+    except (OSError, NeuroevoError) as error:
+        try:
+            rescue = RunFolder(Path(tempfile.mkdtemp(prefix="neuroevo-")))
+            rescue.write(files)
+            ending.folder, instead = rescue, f"The run's files are in {rescue.path}"
+        except OSError:
+            print(json.dumps(json.loads(files.get(MODEL, files[RESULT]))), flush=True)  # one line
+            files, instead = {}, "The fit is printed as JSON"
+        ending.errors.append(NeuroevoError(f"{one_line(error)} {instead} instead."))
+    ending.files = files
 
 
-def _record(ending: Ending, log: RunLog, finished: Fit | None, files: list[Path]) -> None:
-    try:
-        if finished and ending.result and files:
-            status = "KILLED" if ending.interrupted else "FINISHED"
-            log.finish(status, ending.result, finished.curve, files)
-        elif ending.errors:
-            log.abandon("FAILED", one_line(ending.errors[0]))
-        else:
-            log.abandon("KILLED", "It was interrupted before it had a result.")
-    except StoreError as error:
-        kept = f" The fit is saved in {ending.folder}." if files else ""
-        ending.errors.append(StoreError(f"{error}{kept}"))
+def _record(
+    ending: Ending, recorder: Recorder, setup: Setup, finished: Fit | None, command: str | None
+) -> None:
+    ending.run_id, result = recorder.run_id(), ending.result
+    if finished and result and ending.files:
+        with contextlib.suppress(OSError, NeuroevoError):  # the tag `folder` also links the two
+            ending.folder.write({RUN_ID: f"{ending.run_id}\n".encode()})
+        note = description(result, setup.task, finished.outcome.solution, command)
+        tags = {"stop_reason": result["stop_reason"], "mlflow.note.content": note}
+        status = "KILLED" if ending.interrupted else "FINISHED"
+        files = list(ending.files)
+        recorder.finish(status, result, finished.curve, tags, ending.folder.path, files)
+    elif ending.errors:
+        recorder.abandon("FAILED", one_line(ending.errors[0]))
+    else:
+        recorder.abandon("KILLED", "It was interrupted before it had a result.")

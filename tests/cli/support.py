@@ -76,7 +76,7 @@ WITH_TROUBLE = "--plugin troubled.py algorithm=de mutation=troubled budget.gener
 def write_table(path, header="a,b,y", seed=0):
     x = np.random.default_rng(seed).uniform(-1, 1, (60, 2))
     rows = np.column_stack([x, x[:, 0] * x[:, 1]])
-    np.savetxt(path, rows, delimiter=",", header=header, comments="")
+    np.savetxt(path, rows, delimiter=",", header=header, comments="", encoding="utf-8")
 
 
 def runs(uri=None):
@@ -134,13 +134,14 @@ def started(command, **options):
 
 
 @contextlib.contextmanager
-def mlflow_server(folder):
+def mlflow_server(folder, *flags, **variables):
     """The address of a server on loopback, which keeps its runs and artifacts in the folder."""
     port = free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    command += ["--port", str(port), "--backend-store-uri", f"sqlite:///{folder}/mlflow.db"]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command += ["--port", str(port), "--backend-store-uri", f"sqlite:///{folder}/mlflow.db", *flags]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | variables
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with started(command, cwd=folder, env=environment, **quiet):
-        wait_until(lambda: answers(port))
+    with started(command, cwd=folder, env=environment, **quiet) as server:
+        wait_until(lambda: server.poll() is not None or answers(port))
+        assert server.poll() is None, "the server did not start"
         yield f"http://127.0.0.1:{port}"

@@ -5,7 +5,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from neuroevo.cli.composition import ROOT, as_plain_data, hydra_session, literal, parse_override
+from neuroevo.cli.composition import as_plain_data, hydra_session, literal, parse_override
+from neuroevo.cli.hydra_internals import ROOT
 from neuroevo.search import recipe_files
 from neuroevo.search.discovery import discover
 from neuroevo.tasks.plan import build_plan, plan_for
@@ -16,8 +17,9 @@ def plan_through_hydra(*words):
     with hydra_session("test") as hydra:
         lines = [parse_override(word).input_line for word in words]
         config = hydra.compose_config(ROOT, lines, RunMode.RUN)
+    recipe = config.hydra.runtime.choices.algorithm
     config = OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
-    return build_plan(as_plain_data(config))
+    return build_plan(as_plain_data(config, recipe))
 
 
 @pytest.mark.parametrize("algorithm", recipe_files.options("algorithm"))

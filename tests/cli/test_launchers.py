@@ -18,7 +18,6 @@ from tests.cli.support import (
     TROUBLED,
     WITH_TROUBLE,
     folder_of,
-    mlflow_server,
     models,
     result_of,
     runs,
@@ -109,15 +108,18 @@ def test_submitit_equals_serial(command):
 
 
 @pytest.mark.slow
-def test_a_server_keeps_the_runs_and_their_figures(command, workspace, monkeypatch):
-    with mlflow_server(workspace) as uri:
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-        assert command(f"{QUICK} repeats=2").status == 0
-        shutil.rmtree("outputs")
-        assert command(f"figures {runs()[0].info.run_id}").status == 0
-        assert command(f"{QUICK} repeats=2 resume=true").out.count("finished before") == 2
-        assert uri in command("ui").out
-    assert list(Path("mlartifacts").rglob("figures/*.png"))
+def test_a_job_that_times_out_continues_when_requeued_or_resumed(command):
+    pytest.importorskip("submitit")
+    Path("troubled.py").write_text(TROUBLED)
+    Path("trouble.py").write_text("import signal; signal.raise_signal(signal.SIGUSR2)")
+    # Each seed times out once, and the local executor requeues a job three times.
+    line = f"-m {WITH_TROUBLE} repeats=4"
+    status, _, err = command(f"{line} hydra/launcher=submitit_local hydra.launcher.timeout_min=5")
+    assert status == 1 and "resume=true" in err
+    assert [run.info.status for run in runs()] == [*["FINISHED"] * 3, "KILLED"]
+    assert command(f"{line} resume=true").status == 0
+    assert [run.info.status for run in runs()] == ["FINISHED"] * 4
+    assert Path("generations.txt").read_text().split() == [*map(str, range(20))] * 4
 
 
 @pytest.mark.slow

@@ -8,11 +8,9 @@ its host's name were then replaced. `expected/` holds what 0.1.0's `predict --in
     neuroevo -m algorithm=de,pso problem=lin_lee repeats=2 ... hydra.sweep.dir=multirun/sweep
 """
 
-import contextlib
 import json
 import runpy
 import shutil
-import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -24,20 +22,12 @@ from neuroevo.tracking import store
 from tests.cli.support import QUICK, runs
 
 ARCHIVE = Path(__file__).with_name("project_of_0.1.0.tar.xz")
-MADE_IN = "/home/user/project"
 
 
 @pytest.fixture
 def project(workspace):
-    """The working directory, as if 0.1.0 had run there."""
+    """The working directory, to which that folder has been moved."""
     shutil.unpack_archive(ARCHIVE, workspace, filter="data")
-    for config in workspace.rglob("config.json"):
-        config.write_text(config.read_text().replace(MADE_IN, workspace.as_posix()))
-    paths = {"runs": "artifact_uri", "experiments": "artifact_location", "tags": "value"}
-    with contextlib.closing(sqlite3.connect("mlflow.db")) as database, database:
-        for table, column in paths.items():
-            change = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
-            database.execute(change, (MADE_IN, workspace.as_posix()))
     return workspace
 
 
@@ -102,3 +92,16 @@ def test_the_sweep_is_reported(command, project):
     assert (answer.status, answer.err) == (0, "")
     assert "1.055" in answer.out and "0.768" in answer.out  # the medians that 0.1.0 printed
     assert list(Path("report").glob("*.html"))
+
+
+def test_a_new_run_replaces_an_old_one_in_its_folder(command, project):
+    Path("outputs/static/notes.txt").write_text("mine")
+    assert command(f"{QUICK} problem=wavelet hydra.run.dir=outputs/static").status == 0
+    assert json.loads(Path("outputs/static/result.json").read_text())["problem"] == "wavelet"
+    assert Path("outputs/static/notes.txt").read_text() == "mine"
+
+
+def test_an_unfinished_run_starts_again_and_says_so(command, project):
+    store.open_client().set_terminated(runs()[2].info.run_id, "KILLED")
+    status, _, err = command(f"{QUICK} problem=lin_lee resume=true")
+    assert status == 0 and "starts again, as version 0.1.0 left it unfinished" in err

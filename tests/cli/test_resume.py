@@ -40,9 +40,10 @@ def generations_run():
     return generations
 
 
-def test_ctrl_c_keeps_the_best_model_and_resume_continues_to_the_same_result(command):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGUSR2"])  # Slurm's warning of a time-out
+def test_a_signal_keeps_the_best_model_and_resume_continues_to_the_same_result(command, name):
     Path("troubled.py").write_text(TROUBLED)
-    Path("trouble.py").write_text(AT_THE_SECOND_SEED.format("signal.raise_signal(signal.SIGINT)"))
+    Path("trouble.py").write_text(AT_THE_SECOND_SEED.format(f"signal.raise_signal(signal.{name})"))
     status, _, err = command(f"{WITH_TROUBLE} repeats=3")
     assert status == 130 and "resume=true" in err
     finished, killed = runs()

@@ -3,6 +3,8 @@
 import csv
 import errno
 import json
+import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +14,12 @@ import pytest
 import yaml
 
 import neuroevo
-from neuroevo.analysis.figures import draw_figures
 from neuroevo.cli.run import run_with_problem
 from neuroevo.search import registry
-from neuroevo.tracking import store, tracked_run
+from neuroevo.tracking import run_folder, store
 from tests.cli.support import (
     CAUCHY,
+    NEUROEVO,
     QUICK,
     TROUBLED,
     WITH_TROUBLE,
@@ -54,8 +56,9 @@ def test_a_run_is_saved_tracked_drawn_and_packaged(command, monkeypatch):
     with (folder / "curve.csv").open() as file:
         curve = {int(row["evaluations"]): float(row["error"]) for row in csv.DictReader(file)}
     tracked = {m.step: m.value for m in client.get_metric_history(run.info.run_id, "best_error")}
-    assert len(curve) == 201 and 10 < len(tracked) < 60
-    assert tracked.items() <= curve.items() and {20, 4020} <= tracked.keys()
+    assert len(curve) == 201 and (min(tracked), max(tracked)) == (20, 4200)
+    for step, error in tracked.items():
+        assert error == min(curve[evaluations] for evaluations in curve if evaluations <= step)
 
     artifacts = store.run_folder(client, run.info.run_id)
     for name in ("model.json", "result.json", "config.json", "curve.csv"):
@@ -82,6 +85,9 @@ def test_a_function_has_a_point_and_no_model(command):
     ("line", "words"),
     [
         ("algorithm=dee", ["'dee'", "debp"]),
+        ("algorithm.name=debp", ["algorithm.name is 'debp'", "would run is auto"]),
+        ("algorithm=de 'algorithm={name:pso}'", ["algorithm takes a name"]),
+        ("algorithm=de ++algorithm.name=debp --cfg job", ["would run is de"]),
         ("algorithm=null", ["algorithm takes a name"]),
         ("algorithm=de mutation=nope", ["'nope'", "de_rand_1"]),
         ("algorithm=de mutation.factor=big", ["factor", "a number"]),
@@ -158,18 +164,6 @@ def test_plain_data_never_meets_hydras_grammar(workspace):
     assert run.data.params["problem.holdout"] == "0.5"
 
 
-def test_a_folder_named_twice_holds_only_the_later_run(command):
-    command(f"{QUICK} hydra.run.dir=out")
-    assert draw_figures(Path("out"), None)
-    Path("out/figures/my_plot.png").write_text("for the paper")
-    Path("out/mine.txt").write_text("private")
-    command(f"{QUICK} hydra.run.dir=out seed=1")
-    assert json.loads(Path("out/result.json").read_text())["seed"] == 1
-    assert [file.name for file in Path("out/figures").iterdir()] == ["my_plot.png"]
-    assert Path("out/mine.txt").exists()
-    assert not list(Path("mlruns").rglob("mine.txt"))
-
-
 def test_runs_go_on_after_their_experiment_is_deleted(command):
     command(QUICK)
     client = store.open_client()
@@ -196,7 +190,11 @@ def test_a_store_that_fills_up_loses_no_fit(command, monkeypatch):
     from mlflow.exceptions import MlflowException
 
     def full(*arguments, **options):
-        raise MlflowException("(sqlite3.OperationalError) database or disk is full")
+        database = sqlite3.connect(":memory:")
+        try:
+            database.executescript("PRAGMA max_page_count = 1; CREATE TABLE more (x)")
+        except sqlite3.Error as error:
+            raise MlflowException("as MLflow wraps it") from error
 
     with monkeypatch.context() as patch:
         patch.setattr(MlflowClient, "log_batch", full)
@@ -209,14 +207,12 @@ def test_a_store_that_fills_up_loses_no_fit(command, monkeypatch):
 
 @pytest.mark.parametrize("room_elsewhere", [True, False])
 def test_a_full_disk_loses_no_fit(command, monkeypatch, workspace, room_elsewhere):
-    save_fit = tracked_run.save_fit
+    def write_if_room(file, content):
+        if not room_elsewhere or file.parent.name == "out":
+            raise OSError(errno.ENOSPC, "No space left on device", str(file))
+        file.write_bytes(content)
 
-    def save_if_room(folder, *contents):
-        if room_elsewhere and folder.name != "out":
-            return save_fit(folder, *contents)
-        raise OSError(errno.ENOSPC, "No space left on device", str(folder / "model.json"))
-
-    monkeypatch.setattr(tracked_run, "save_fit", save_if_room)
+    monkeypatch.setattr(run_folder, "write_atomically", write_if_room)
     monkeypatch.setattr("tempfile.tempdir", str(workspace))
     status, out, err = command(f"{QUICK} hydra.run.dir=out")
     assert status == 1 and "The disk is full" in err
@@ -265,3 +261,22 @@ def test_list_shows_every_plugin_with_its_settings(command):
     described = {line.split()[0] for line in lines if " " in line}
     assert {*registry.registered(), "debp", "demo"} <= described and "Broken" not in out
     assert "binomial" not in command("list problem").out
+
+
+def test_a_label_from_a_file_never_names_another_recipe(command):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/mislabelled.yaml").write_text(
+        "# @package _global_\nalgorithm: {name: debp}"
+    )
+    status, _, err = command(f"--config-dir mine experiment=mislabelled {QUICK}")
+    assert status == 1 and "would run is de" in err and not runs()
+
+
+def test_a_console_that_lacks_a_letter_gets_its_escape(workspace):
+    write_table("data.csv", header="a,b,\u0394T")
+    fit = [*NEUROEVO, "fit", "data.csv", "--output", "\u0394T", *QUICK.split(), "hydra.run.dir=out"]
+    console = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    for line in (fit, [*NEUROEVO, "export", "out", "--format", "equation"]):
+        answer = subprocess.run(line, env=console, capture_output=True)
+        assert answer.returncode == 0, answer.stderr
+        assert rb"\u0394T" in answer.stdout or "\u0394T".encode() in answer.stdout

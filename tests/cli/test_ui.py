@@ -1,19 +1,27 @@
 """`neuroevo ui`, and a visit to it in a real browser."""
 
+import http.client
 import signal
 import socket
 import subprocess
+from pathlib import Path
 from urllib.parse import urlparse
 
+import numpy as np
 import pytest
 
-from tests.cli.support import NEUROEVO, QUICK, answers, runs, started, wait_until
+from tests.cli.support import NEUROEVO, answers, runs, started, wait_until
 
-# The last points of the lines in the chart of best_error.
-ENDS_OF_CURVES = """
+# The lines in the chart of best_error, by name.
+CURVES = """
 const cards = [...document.querySelectorAll('[data-testid=experiment-view-compare-runs-card]')];
 const card = cards.find(each => each.innerText.includes('best_error'));
-return card?.querySelector('.js-plotly-plot')?.data?.map(line => line.y.at(-1)) ?? [];
+const lines = card?.querySelector('.js-plotly-plot')?.data ?? [];
+return Object.fromEntries(lines.filter(line => !line.fill).map(line => [line.name, [...line.y]]));
+"""
+IS_CUT_OFF = """
+const within = [arguments[0], ...arguments[0].querySelectorAll('*')];
+return within.some(each => each.clientWidth && each.scrollWidth > each.clientWidth);
 """
 
 
@@ -23,36 +31,74 @@ def test_a_port_that_is_taken_is_refused(command):
     assert status == 1 and "is taken" in err
 
 
+def status_of(port, path, method="GET", **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    connection.request(method, path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status
+
+
 @pytest.mark.slow
-def test_a_visitor_filters_overlays_curves_and_opens_a_figure(command, browser):
-    command(f"-m {QUICK} algorithm=de,pso repeats=2")
-    swarms = [run for run in runs() if run.data.tags["algorithm"] == "pso"]
-    command(f"figures {swarms[0].info.run_id}")
+def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, browser):
+    Path("f.py").write_text("def bowl(x):\n    return ((x - 1) ** 2).sum()\n")
+    bowl = "problem=function problem.file=f.py problem.name=bowl problem.bounds=[[-5,5],[-5,5]]"
+    command(f"-m algorithm=de mutation.factor=0.5,0.9 {bowl} budget.generations=120")
+    command("-m algorithm=ga,pso problem=lin_lee repeats=6 budget.generations=30")
+    tiny, swarm = runs()[0], runs()[-1]
+    command(f"figures {swarm.info.run_id}")
 
     def found(xpath):
-        return wait_until(lambda: browser.find_elements("xpath", xpath))[0]
+        return wait_until(lambda: browser.find_elements("xpath", xpath), 60)[0]
 
     def text():
         return browser.find_element("tag name", "body").text
 
+    def see_the_columns():
+        for column in ("tags.`algorithm`", "tags.`problem`", "metrics.`test_rmse`"):
+            found(f"//*[@role='columnheader'][@col-id='{column}']")
+
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with started([*NEUROEVO, "ui", "--port", "0"], **streams) as ui:
         address = next(line for line in ui.stdout if line.startswith("Open ")).split()[1]
-        assert urlparse(address).hostname == "127.0.0.1"
+        host, port = urlparse(address).hostname, urlparse(address).port
+        assert host == "127.0.0.1" and status_of(port, "/") == 200
+        assert status_of(port, "/", Host="elsewhere.invalid") == 403
+        for method in ("GET", "PUT"):
+            assert status_of(port, "/ajax-api/3.0/mlflow/assistant/config", method) == 404
+
         browser.get(address)
-        wait_until(lambda: "4 matching runs" in text())
+        see_the_columns()
         assert "Model registry" in text()  # the GenAI view has no such link
-        assert "test_rmse" in text()
+        assert "Assistant" not in text()
+        browser.refresh()
+        see_the_columns()
+        found("//*[@role='gridcell'][.='de (mutation.factor=0.9)']")
+        found(f"//*[@role='gridcell'][.='{tiny.data.metrics['log10_best_value']:g}']")
+        value = found("//*[@role='gridcell'][@col-id='metrics.`best_value`'][contains(., 'e-')]")
+        assert not browser.execute_script(IS_CUT_OFF, value)
 
-        found("//*[@data-testid='search-box']").send_keys("tags.algorithm = 'pso'\n")
-        wait_until(lambda: "2 matching runs" in text())
-        assert "pso lin_lee seed 1" in text() and "de lin_lee" not in text()
+        found("//a[.='pso lin_lee seed 5']").click()
+        found("//button[contains(., 'Show more')]").click()
+        wait_until(lambda: swarm.data.tags["command"] in text(), 60)
+        assert "linear" in text() and "h1 = tanh(z1)" in text()
+        browser.back()
+        see_the_columns()
 
+        found("//*[@data-testid='search-box']").send_keys("tags.problem = 'lin_lee'\n")
+        wait_until(lambda: "12 matching runs" in text(), 60)
         found("//label[.//input[@value='CHART']]").click()
-        best = {round(run.data.metrics["best_error"], 6) for run in swarms}
-        wait_until(lambda: {round(y, 6) for y in browser.execute_script(ENDS_OF_CURVES)} == best)
+        found("//button[contains(., 'Group by')]").click()
+        found("//*[@role='menuitemcheckbox'][.='algorithm']").click()
+        browser.switch_to.active_element.send_keys("\ue00c")  # Escape
+        ends = [run.data.metrics["best_error"] for run in runs() if "ga" in run.data.tags.values()]
 
-        found("//a[.='pso lin_lee seed 0']").click()
+        def mean_of_ga():
+            curve = browser.execute_script(CURVES).get("ga", [])
+            return len(curve) > 20 and curve[-1] == pytest.approx(np.mean(ends)) and curve
+
+        assert (np.diff(wait_until(mean_of_ga, 60)) <= 1e-12).all()
+
+        found("//a[.='pso lin_lee seed 5']").click()
         found("//*[@role='tab'][contains(., 'Artifacts')]").click()
         found("//*[text()='figures']").click()
         found("//*[text()='convergence.png']").click()
@@ -61,4 +107,4 @@ def test_a_visitor_filters_overlays_curves_and_opens_a_figure(command, browser):
 
         ui.send_signal(signal.SIGINT)
         assert (ui.communicate(timeout=60)[1], ui.returncode) == ("", 0)
-        wait_until(lambda: not answers(urlparse(address).port), 60)
+        assert not answers(port)

@@ -44,7 +44,6 @@ def test_two_packages_in_one_process_each_answer_as_their_model(tmp_path):
     dynamic = random_model(lags=[[0], [2], [1, 2]], seed=3)
     table, series = with_whole_numbers(static), with_whole_numbers(dynamic)
     first = loaded(packaged(static, tmp_path / "static"))
-    packaged(static, tmp_path / "dynamic")  # the next replaces it
     second = loaded(packaged(dynamic, tmp_path / "dynamic"))
 
     assert first.metadata.signature.inputs.input_names() == list(static.input_names)
