@@ -24,13 +24,14 @@ def headline(result: Mapping[str, Any]) -> str:
     return ", ".join([*errors, _duration(result["seconds"])])
 
 
-def summary(result: Mapping[str, Any], task: Task) -> str:
+def summary(result: Mapping[str, Any], task: Task, solution: Any = None) -> str:
     """The notes, the cost of the search, and what the task says of its answer."""
     lines = [
         *result["notes"],
         f"Search: {result['evaluations']:,} evaluations in {_duration(result['seconds'])} "
         f"(stop reason: {result['stop_reason']})",
         *task.describe(result),
+        *([] if solution is None else task.explain(solution)),
     ]
     return "\n".join(map(printable, lines))
 

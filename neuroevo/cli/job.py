@@ -186,7 +186,8 @@ class _Job:
             if ending.result:
                 tracked = f"\nMLflow run: {ending.run_id}" if ending.run_id else ""
                 files = shown(ending.folder.path, self.command.directory)
-                say(f"{name}\n{summary(ending.result, setup.task)}\n\nFiles: {files}{tracked}")
+                text = summary(ending.result, setup.task, ending.solution)
+                say(f"{name}\n{text}\n\nFiles: {files}{tracked}")
             if ending.interrupted and ending.run_id:
                 say("To continue this run, repeat the command with resume=true.")
             if options.figures is not False:

@@ -59,6 +59,10 @@ class Task(ABC):
     def describe(self, result: Mapping[str, Any]) -> list[str]:
         """The summary's lines about those scores."""
 
+    def explain(self, solution: Any) -> list[str]:
+        """Further lines about the answer itself, which take too long for each run of a sweep."""
+        return []
+
     def files(self, outcome: Outcome) -> dict[str, bytes]:
         """The answer's own files, by their paths in the run's folder, the most valuable first."""
         return {}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.analysis import intervals, scoring
+from neuroevo.analysis.responses import about_responses
 from neuroevo.analysis.summary import about_model
 from neuroevo.common.arrays import Ints
 from neuroevo.common.errors import require
@@ -19,6 +20,7 @@ from neuroevo.common.settings import check_range
 from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset, Record
 from neuroevo.data.folds import assign_folds, related_rows
+from neuroevo.network.export.mathematics import readable_equations
 from neuroevo.network.layout import Layout
 from neuroevo.search.objective import (
     Counter,
@@ -132,9 +134,12 @@ class NetworkTask(Task):
     def describe(self, result: Mapping[str, Any]) -> list[str]:
         return about_model(result)
 
+    def explain(self, solution: Any) -> list[str]:
+        return about_responses(solution)
+
     def files(self, outcome: Outcome) -> dict[str, bytes]:
         model = outcome.solution
-        files = {"model.json": model.encode()}
+        files = {"model.json": model.encode(), **readable_equations(model)}
         if self.dataset.test:
             files[intervals.FILE_NAME] = intervals.encode_held_out_errors(model, self.dataset)
         if outcome.by_size:

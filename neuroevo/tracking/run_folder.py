@@ -18,7 +18,16 @@ from neuroevo.tracking.messages import shown
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
 CURVE_FILE, PACKAGE = "curve.csv", "mlflow_model"
-USUAL_FILES = (MODEL, RESULT, CONFIG, CURVE_FILE, RUN_ID, HELD_OUT_ERRORS, "sizes.csv")
+USUAL_FILES = (
+    MODEL,
+    RESULT,
+    CONFIG,
+    CURVE_FILE,
+    RUN_ID,
+    HELD_OUT_ERRORS,
+    "sizes.csv",
+    "equations.txt",
+)
 _NOTES = ".neuroevo"
 _ELSEWHERE = "choose another folder with hydra.run.dir or hydra.sweep.dir."
 

@@ -67,6 +67,7 @@ class Ending:
     run_id: str | None = None  # None if it was not tracked
     result: dict[str, Any] | None = None  # None if there is nothing to show
     files: dict[str, bytes] = field(default_factory=dict)  # those that were saved
+    solution: Any = None
     interrupted: bool = False
     errors: list[BaseException] = field(default_factory=list)
 
@@ -116,6 +117,7 @@ def run_tracked(
     if finished:
         names = {"algorithm": tags["algorithm"], "problem": tags["problem"], "seed": seed}
         ending.result = names | finished.result | {"notes": finished.notes}
+        ending.solution = finished.outcome.solution
         _save(ending, files_of(finished, setup.task, ending.result, setup.config))
     try:
         _record(ending, recorder, setup, finished, tags.get("command"))

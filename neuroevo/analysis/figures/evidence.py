@@ -22,6 +22,7 @@ class Output:
     measured: Floats
     predicted: Floats
     free_run: Floats | None
+    judged: Floats  # whichever of the two judges the model
 
     def rmse(self, values: Floats) -> float:
         return float(scoring.output_rmse([(values - self.measured)[:, None]])[0])
@@ -33,6 +34,7 @@ class Evidence:
 
     role: str  # which of the two, for headings
     dynamic: bool
+    runs_free: bool  # whether the free run judges it
     outputs: list[Output]
     inputs: list[tuple[str, Floats]]
     rows: Ints  # each row's place when the records follow one another
@@ -41,7 +43,7 @@ class Evidence:
     sample_time: float | None
 
 
-def gather(model: Model, dataset: Dataset) -> Evidence:
+def gather(model: Model, dataset: Dataset, role: str | None = None) -> Evidence:
     """Predict and simulate the same rows that the run's errors were taken on."""
     require(
         (model.input_names, model.output_names) == (dataset.input_names, dataset.output_names),
@@ -57,11 +59,13 @@ def gather(model: Model, dataset: Dataset) -> Evidence:
 
     measured, predicted = joined("measured"), plottable(joined("predicted"))
     runs = plottable(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
+    judged = runs if dataset.judged_in_free_run else predicted.T
     names = map(drawable, model.output_names)
     return Evidence(
-        "test data" if dataset.test else "training data",
+        role or ("test data" if dataset.test else "training data"),
         model.dynamic,
-        [Output(*each) for each in zip(names, measured.T, predicted.T, runs, strict=True)],
+        dataset.judged_in_free_run,
+        [Output(*each) for each in zip(names, measured.T, predicted.T, runs, judged, strict=True)],
         list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
         np.concatenate([starts[p.record] + np.arange(p.rows.start, p.rows.stop) for p in parts]),
         np.cumsum([len(part.measured) for part in parts])[:-1],

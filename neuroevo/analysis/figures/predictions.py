@@ -24,72 +24,73 @@ _DENSITY = LinearSegmentedColormap.from_list("density", ["#7db8dc", style.BLUE, 
 
 def measured_against_predicted(evidence: Evidence) -> Sheet:
     def draw(output: Output, axes: Axes) -> None:
-        _cloud(axes, output.predicted, output.measured)
+        _cloud(axes, output.judged, output.measured)
         low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
         ends = low.min(), high.max()
         axes.plot(ends, ends, color=style.GREY, linewidth=0.8, linestyle="--")
         axes.set(xlim=ends, ylim=ends)
         axes.set(xlabel=f"predicted {output.name}", ylabel=f"measured {output.name}")
-        style.title(axes, f"{_kind(evidence)}: {_score(output, output.predicted)}")
+        style.title(axes, f"{_kind(evidence)}: {_score(output, output.judged)}")
 
     panels = [partial(draw, output) for output in evidence.outputs]
     return Sheet("measured_against_predicted", panels, columns=3, panel_size=(4.8, 4.6))
 
 
-def free_run(evidence: Evidence) -> Sheet:
-    """For each output the whole run, its error and, if it is long, a close-up of the worst."""
+def over_time(evidence: Evidence, runs_free: bool) -> Sheet:
+    """For each output the model beside the data, its error and, if long, the worst part."""
     count = len(evidence.rows)
+    kind, made = ("Free run", "simulated") if runs_free else ("One step ahead", "predicted")
 
-    def draw(output: Output, close_up: bool, axes: Axes) -> None:
-        assert output.free_run is not None
-        shown, heading = slice(0, count), f"Free run on the {evidence.role}: "
-        heading += _score(output, output.free_run)
+    def draw(output: Output, values: Floats, close_up: bool, axes: Axes) -> None:
+        shown, heading = slice(0, count), f"{kind} on the {evidence.role}: "
+        heading += _score(output, values)
         if close_up:
             # A run that strays is shown where it first leaves the chart.
-            sizes = np.fmin(np.abs(output.free_run - output.measured), 2 * np.ptp(output.measured))
+            sizes = np.fmin(np.abs(values - output.measured), 2 * np.ptp(output.measured))
             worst = int(sizes.argmax())
             first = int(np.clip(worst - _CLOSE_UP_ROWS // 2, 0, count - _CLOSE_UP_ROWS))
             shown, heading = slice(first, first + _CLOSE_UP_ROWS), "Close-up of the worst part"
         _series(axes, evidence, output.measured, shown, color="#999999", label="measured", lw=2)
-        _series(axes, evidence, output.free_run, shown, color=style.BLUE, label="simulated", lw=0.9)
-        if _keep_in_view(axes, output.measured, output.free_run[shown]):
+        _series(axes, evidence, values, shown, color=style.BLUE, label=made, lw=0.9)
+        if _keep_in_view(axes, output.measured, values[shown]):
             heading += " (it leaves the chart)"
         axes.set_ylabel(output.name)
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         axes.set_title(heading, loc="left", pad=16)
 
-    def error(output: Output, axes: Axes) -> None:
-        assert output.free_run is not None
-        errors = output.measured - output.free_run
+    def error(output: Output, values: Floats, axes: Axes) -> None:
+        errors = output.measured - values
         _series(axes, evidence, errors, slice(0, count), color=style.RED, lw=0.7)
         _keep_in_view(axes, output.measured - output.measured.mean(), errors)
         axes.set_ylabel(f"error of {output.name}")
-        axes.set_title("Measured minus simulated", loc="left", pad=16)
+        axes.set_title(f"Measured minus {made}", loc="left", pad=16)
 
     panels: list[Panel] = []
     for output in evidence.outputs:
-        panels += [partial(draw, output, False), partial(error, output)]
+        values = output.free_run if runs_free else output.predicted
+        assert values is not None
+        panels += [partial(draw, output, values, False), partial(error, output, values)]
         if count > 5 * _CLOSE_UP_ROWS:
-            panels.append(partial(draw, output, True))
-    return Sheet("free_run", panels, columns=1, panel_size=(10, 2.6))
+            panels.append(partial(draw, output, values, True))
+    return Sheet("free_run" if runs_free else "one_step", panels, columns=1, panel_size=(10, 2.6))
 
 
 def errors(evidence: Evidence) -> Sheet:
     """For each output, the errors over time or against the prediction, and their histogram."""
 
     def spread(output: Output, axes: Axes) -> None:
-        error = output.measured - output.predicted
+        error = output.measured - output.judged
         if evidence.dynamic:
             _series(axes, evidence, error, slice(0, len(error)), color=style.BLUE, lw=0.7)
         else:
-            _cloud(axes, output.predicted, error)
+            _cloud(axes, output.judged, error)
             axes.set_xlabel(f"predicted {output.name}")
         axes.axhline(0, color=style.GREY, linewidth=0.8)
         axes.set_ylabel(f"error of {output.name}")
         style.title(axes, f"{_kind(evidence)}: measured minus predicted")
 
     def histogram(output: Output, axes: Axes) -> None:
-        error = output.measured - output.predicted
+        error = output.measured - output.judged
         error = error[np.isfinite(error)]
         bins = int(np.clip(math.sqrt(len(error)), 5, 100))
         axes.stairs(*np.histogram(error, _edges(error, bins)), fill=True, color=style.BLUE)
@@ -107,7 +108,8 @@ def errors(evidence: Evidence) -> Sheet:
 
 
 def _kind(evidence: Evidence) -> str:
-    return f"One step ahead, {evidence.role}" if evidence.dynamic else evidence.role.capitalize()
+    kind = "Free run" if evidence.runs_free else "One step ahead"
+    return f"{kind}, {evidence.role}" if evidence.dynamic else evidence.role.capitalize()
 
 
 def _score(output: Output, values: Floats) -> str:

@@ -11,12 +11,13 @@ from neuroevo.analysis.figures import predictions, style
 from neuroevo.analysis.figures.convergence import convergence
 from neuroevo.analysis.figures.correlations import residual_correlations
 from neuroevo.analysis.figures.diagram import network
-from neuroevo.analysis.figures.evidence import gather
+from neuroevo.analysis.figures.evidence import Evidence, gather
 from neuroevo.analysis.figures.panels import Sheet
+from neuroevo.analysis.figures.responses import response_sheets
 from neuroevo.analysis.figures.sizes import error_against_size
 from neuroevo.common.threads import single_threaded_blas
 from neuroevo.data.dataset import Dataset
-from neuroevo.network.model import load
+from neuroevo.network.model import Model, load
 
 
 def draw_figures(folder: Path, dataset: Dataset | None) -> list[Path]:
@@ -31,17 +32,19 @@ def draw_figures(folder: Path, dataset: Dataset | None) -> list[Path]:
 def _sheets(folder: Path, dataset: Dataset | None) -> Iterator[Sheet]:
     result = json.loads((folder / "result.json").read_bytes())
     of_function = not (folder / "model.json").exists()
+    if not of_function:
+        model = load(folder / "model.json")
+        if dataset is not None:
+            yield from _against_data(model, gather(model, dataset))
+        yield from response_sheets(model)
+        yield network(model)
+        yield error_against_size(folder, result)
     yield convergence(read_curve(folder / "curve.csv"), of_function)
-    if of_function:
-        return
-    model = load(folder / "model.json")
-    yield network(model)
-    yield error_against_size(folder / "sizes.csv", result)
-    if dataset is None:
-        return
-    evidence = gather(model, dataset)
+
+
+def _against_data(model: Model, evidence: Evidence) -> Iterator[Sheet]:
+    if model.dynamic:
+        yield predictions.over_time(evidence, runs_free=True)
+        yield residual_correlations(evidence, model.longest_lag)
     yield predictions.measured_against_predicted(evidence)
     yield predictions.errors(evidence)
-    if model.dynamic:
-        yield predictions.free_run(evidence)
-        yield residual_correlations(evidence, model.max_lag)

@@ -6,8 +6,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from neuroevo.network.description import Description, Operand
 from neuroevo.network.export.notation import FORMULAS, Notation, quoted
 
@@ -50,6 +48,8 @@ def network(description: Description, notation: Notation, reads: list[str]) -> d
 
 def render(template: str, description: Description, name: str, **more: Any) -> str:
     """Users' text reaches the file only through a filter that quotes it."""
+    import jinja2  # it loads slowly, and equations do not need it
+
     model = description.model
     n_inputs = len(model.input_names)
     environment = jinja2.Environment(

@@ -5,14 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from neuroevo.common.errors import NeuroevoError
 from neuroevo.common.text import latex_text
 from neuroevo.network.description import Description, Operand
 from neuroevo.network.export.notation import Notation, quoted
 
+if TYPE_CHECKING:
+    from neuroevo.network.model import Model
+
 # A column with such a name would be mistaken for a part of the equations.
 _RESERVED = re.compile(r"[hpz]\d+|k|clip|exp|log|sin|sqrt|tanh")
 _HIDDEN = re.compile(r"[es]\d+")
+_READABLE = 6
 _CLIP = "clip(x, a, b) is x held between a and b."
 
 
@@ -30,6 +36,15 @@ def equation(description: Description, digits: int | None) -> str:
     statements = _statements(description, Notation("\n    "), spell, "{}[{}]", is_label, digits)
     lines = [f"# {remark}" for remark in _remarks(description)]
     return "\n".join([*lines, *(f"{left} = {right}" for left, right in statements), ""])
+
+
+def readable_equations(model: Model) -> dict[str, bytes]:
+    """A run's `equations.txt`, unless the weights overflow in the data's units."""
+    heading = f"# Rounded to {_READABLE} digits. `neuroevo export` gives every digit, and code.\n"
+    try:
+        return {"equations.txt": (heading + equation(model.update.description, _READABLE)).encode()}
+    except NeuroevoError:
+        return {}
 
 
 def latex(description: Description, digits: int | None) -> str:

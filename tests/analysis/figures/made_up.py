@@ -49,7 +49,7 @@ def linear_model(dataset, feedback=0.5, **fields):
     return model_of(dataset, ("linear",) * outputs, regressors, fill, **fields)
 
 
-def run_folder(folder, model, errors=(3.0, 0.4, 0.1)):
+def run_folder(folder, model, errors=(3.0, 0.4, 0.1), scores=None):
     folder.mkdir(parents=True, exist_ok=True)
     rows = [f"{g},{20 * (g + 1)},{0.01 * (g + 1)},{error}" for g, error in enumerate(errors)]
     (folder / "curve.csv").write_text("\n".join(["generation,evaluations,seconds,error", *rows]))
@@ -57,5 +57,5 @@ def run_folder(folder, model, errors=(3.0, 0.4, 0.1)):
     if model:
         model.save(folder / "model.json")
         result = {"n_parameters": model.n_parameters, "train_rmse": 0.1, "test_rmse": None}
-    (folder / "result.json").write_text(json.dumps(result))
+    (folder / "result.json").write_text(json.dumps(scores or result))
     return folder

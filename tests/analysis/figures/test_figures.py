@@ -18,13 +18,14 @@ from neuroevo.analysis.figures.panels import Sheet
 from neuroevo.analysis.figures.predictions import envelope
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.data.dataset import Dataset, FixedTerm, Record
-from neuroevo.tasks.training_data import TrainingData
 from tests.analysis.figures.made_up import linear_model, model_of, record, run_folder, series
+from tests.models import random_model
 
 pytestmark = pytest.mark.filterwarnings("error")
 WITHOUT_DATA = {"convergence", "network", "error_against_size"}
 STATIC = WITHOUT_DATA | {"measured_against_predicted", "errors"}
-DYNAMIC = STATIC | {"free_run", "residual_correlations"}
+UNDRIVEN = STATIC | {"free_run", "residual_correlations"}
+DYNAMIC = UNDRIVEN | {"static_curve", "step_responses", "bode"}
 NO_BREAKS = np.empty(0, dtype=int)
 
 
@@ -71,9 +72,22 @@ def test_awkward_names_gaps_records_and_a_diverged_run(draw):
 def test_a_long_series_with_no_inputs_and_no_test_data(draw):
     dataset = series([record(20_000, inputs=0)], [], input_names=())
     figures = draw(linear_model(dataset), dataset)
-    assert set(figures) == DYNAMIC
-    assert "training data" in figures["measured_against_predicted"][0].get_title()
+    assert set(figures) == UNDRIVEN
+    assert "One step ahead, training data" in figures["measured_against_predicted"][0].get_title()
     assert len(figures["free_run"][0].lines[0].get_xdata()) <= 2000
+
+
+def test_every_error_is_of_the_free_run_that_judges_a_model_with_states(draw, tmp_path):
+    dataset = series([record(60)], [record(60, seed=1)])
+    model = random_model(("linear", "tanh"), ("u",), lags=[[0], []], states=2, innovation_lags=[1])
+    scores = scoring.score(model, dataset, lambda: linear_model(dataset))
+    figures = draw(model, dataset, scores=scores | {"judged_by": "test_free_run_rmse"})
+    title = figures["measured_against_predicted"][0].get_title()
+    assert title == f"Free run, test data: RMSE {scores['test_free_run_rmse']:.4g}"
+    drawn = [line.get_ydata()[0] for line in figures["error_against_size"][0].lines]
+    assert drawn == [scores["train_free_run_rmse"], scores["test_free_run_rmse"]]
+    texts = {text.get_text() for text in figures["network"][0].texts}
+    assert {"error of y(k-1)", "state 2 (k)", "state 2 (k+1)"} <= texts
 
 
 def test_a_model_with_nothing_on_and_one_constant_row(draw):
@@ -117,7 +131,7 @@ def test_the_figures_show_the_errors_that_the_result_reports():
     broken.inputs[30] = np.nan
     dataset = series([record(50)], [broken, record(20, seed=2)])
     model = linear_model(dataset, feedback=0.3)
-    evidence, scores = gather(model, dataset), scoring.score(model, dataset, TrainingData(dataset))
+    evidence, scores = gather(model, dataset), scoring.score(model, dataset, lambda: model)
     (output,) = evidence.outputs
     assert output.rmse(output.predicted) == pytest.approx(scores["test_rmse"])
     assert output.rmse(output.free_run) == pytest.approx(scores["test_free_run_rmse"])
