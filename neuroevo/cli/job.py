@@ -9,7 +9,6 @@ import socket
 import statistics
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -18,11 +17,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from neuroevo.analysis.summary import headline, summary
+from neuroevo.cli.command import Command, Options
 from neuroevo.cli.composition import as_plain_data, explained
 from neuroevo.cli.process import prepare_process
 from neuroevo.cli.repeating import command_line
 from neuroevo.common.errors import NeuroevoError, require
-from neuroevo.common.settings import check_range, checked, setting_types
 from neuroevo.common.text import printable
 from neuroevo.common.threads import use_threads
 from neuroevo.search import recipe_files, registry
@@ -46,33 +45,6 @@ if TYPE_CHECKING:
 _TUNED_BY = ("validation_rmse", "cv_rmse", "train_rmse", "best_value")
 
 
-@dataclass(frozen=True)
-class Options:
-    """The settings at the top of the configuration."""
-
-    seed: int
-    repeats: int
-    resume: bool
-    threads: int | None
-    figures: bool | None
-
-    def __post_init__(self) -> None:
-        check_range("seed", self.seed, 0)
-        check_range("repeats", self.repeats, 1)
-        check_range("threads", self.threads, 1)
-
-    @classmethod
-    def of(cls, config: Mapping[str, Any]) -> Options:
-        """Read and check them."""
-        hints = setting_types(cls).items()
-        return cls(**{key: checked(config.get(key), hint, key) for key, hint in hints})
-
-    @property
-    def seeds(self) -> range:
-        """One for each run."""
-        return range(self.seed, self.seed + self.repeats)
-
-
 class Failure(NamedTuple):
     """A run that did not end well."""
 
@@ -87,37 +59,10 @@ class JobResult(float):
     failures: list[Failure]
 
 
-@dataclass(frozen=True)
-class Command:
-    """What every job of a command line needs. A worker shares neither folder nor environment."""
-
-    sweep: str
-    folder: Path  # of all its output
-    is_sweep: bool
-    plugins: list[str]
-    config_folders: list[str]
-    problem: Mapping[str, Any]  # settings that must not pass through Hydra's grammar
-    worker_threads: int | None = None  # None leaves it to numba, whose count joblib shares out
-    workers_are_children: bool = False
-    uri: str = field(default_factory=store.tracking_uri)
-    experiment: str = field(default_factory=store.experiment_name)
-    directory: Path = field(default_factory=Path.cwd)
-    host: str = field(default_factory=socket.gethostname)
-    process: int = field(default_factory=os.getpid)
-
-    @property
-    def stop_file(self) -> Path:
-        """While it exists, workers stop."""
-        return self.folder / f".stop-{self.sweep}"
-
-    def lock(self, job: object) -> Path:
-        """What a job holds while it works."""
-        return self.folder / f".running-{self.sweep}-{job}"
-
-    def __call__(self, config: DictConfig) -> JobResult:
-        """Hydra's task function."""
-        prepare_process()  # a worker has not been through `main`
-        return _Job(self, config).run()
+def run_job(command: Command, config: DictConfig) -> JobResult:
+    """With the command bound to it, Hydra's task function."""
+    prepare_process()  # a worker has not been through `main`
+    return _Job(command, config).run()
 
 
 class _Job:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from neuroevo.cli import sweeps
+from neuroevo.cli.command import Command, Options
 from neuroevo.cli.composition import as_built, hydra_session, parse_override
 from neuroevo.cli.hydra_internals import ROOT, Hydra, run_one
-from neuroevo.cli.job import Command, JobResult, Options
+from neuroevo.cli.job import JobResult, run_job
 from neuroevo.cli.parser import Parser, add_config_flag, add_plugin_flag
 from neuroevo.cli.plugin_files import load_config_folders, load_plugins
 from neuroevo.cli.recipe_variants import quote_variants, register_variants
@@ -120,7 +122,7 @@ def _may_sweep(override: Override) -> bool:
 
 def _run_here(hydra: Hydra, config: DictConfig, command: Command) -> JobResult:
     try:
-        result: JobResult = run_one(hydra, config, command)
+        result: JobResult = run_one(hydra, config, partial(run_job, command))
     except Exception as error:  # a plugin may raise anything
         raise NeuroevoError(one_line(error)) from error
     return result

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import yaml
@@ -15,9 +16,10 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from neuroevo.cli.command import Command
 from neuroevo.cli.composition import literal
 from neuroevo.cli.hydra_internals import Hydra, run_sweeper
-from neuroevo.cli.job import Command, Failure
+from neuroevo.cli.job import Failure, run_job
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.text import printable
 from neuroevo.tracking import recovery, store
@@ -57,7 +59,7 @@ def launch(hydra: Hydra, master: DictConfig, command: Command, overrides: list[s
     tunes = master.hydra.runtime.choices["hydra/sweeper"] != "basic"
 
     def sweep() -> list[Failure]:
-        batches = run_sweeper(hydra, master, command, overrides)
+        batches = run_sweeper(hydra, master, partial(run_job, command), overrides)
         if tunes:  # such a sweeper keeps only the number that each job returns
             return _stored_failures(command)
         return [each for batch in batches for job in batch for each in job.return_value.failures]

@@ -8,8 +8,9 @@ from pathlib import Path
 from tests.cli.support import NEUROEVO, mlflow_server
 
 # Loaded as a plugin: a worker notes its node, and waits until the other node has a job too.
+# One worker dies between two seeds, and Ray then repeats its job.
 NOTE_NODE = """
-import sys, time
+import os, sys, time
 from pathlib import Path
 if "ray" in sys.modules and sys.modules["ray"].is_initialized():
     here = Path(__file__).parent
@@ -17,6 +18,17 @@ if "ray" in sys.modules and sys.modules["ray"].is_initialized():
     for _ in range(1200):
         if len(list(here.glob("node-*"))) < 2:
             time.sleep(0.1)
+
+    from neuroevo.cli import job
+    run_tracked = job.run_tracked
+
+    def run_or_die(setup, seed, *rest):
+        if (setup.tags["algorithm"], seed) == ("de", 1) and not (here / "died").exists():
+            (here / "died").touch()
+            os._exit(1)
+        return run_tracked(setup, seed, *rest)
+
+    job.run_tracked = run_or_die
 """
 
 

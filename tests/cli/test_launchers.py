@@ -123,7 +123,7 @@ def test_a_job_that_times_out_continues_when_requeued_or_resumed(command):
 
 
 @pytest.mark.slow
-def test_ray_on_two_nodes_equals_serial(command, workspace):
+def test_ray_on_two_nodes_equals_serial_though_a_worker_dies(command, workspace):
     if not importlib.util.find_spec("ray"):
         pytest.skip("needs the ray extra")
     # Ray probes addresses outside the machine, so it gets a network of loopback alone.
@@ -149,6 +149,6 @@ def test_ray_on_two_nodes_equals_serial(command, workspace):
     on_ray = runs(f"sqlite:///{workspace}/server/mlflow.db")
     assert [run.info.status for run in on_ray] == ["FINISHED"] * 4
     assert len(list(Path("server").rglob("model.json"))) == 4
-    assert len(list(Path().glob("node-*"))) == 2
+    assert len(list(Path().glob("node-*"))) == 2 and Path("died").exists()
     command(sweep)
     assert models(on_ray) == models(runs())

@@ -12,12 +12,12 @@ import pytest
 
 from tests.cli.support import NEUROEVO, answers, runs, started, wait_until
 
-# The lines in the chart of best_error, by name.
+# The lines in the chart of best_error, without the bands around them.
 CURVES = """
 const cards = [...document.querySelectorAll('[data-testid=experiment-view-compare-runs-card]')];
 const card = cards.find(each => each.innerText.includes('best_error'));
 const lines = card?.querySelector('.js-plotly-plot')?.data ?? [];
-return Object.fromEntries(lines.filter(line => !line.fill).map(line => [line.name, [...line.y]]));
+return lines.filter(line => !line.fill).map(line => [...line.y]);
 """
 IS_CUT_OFF = """
 const within = [arguments[0], ...arguments[0].querySelectorAll('*')];
@@ -93,8 +93,8 @@ def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, 
         ends = [run.data.metrics["best_error"] for run in runs() if "ga" in run.data.tags.values()]
 
         def mean_of_ga():
-            curve = browser.execute_script(CURVES).get("ga", [])
-            return len(curve) > 20 and curve[-1] == pytest.approx(np.mean(ends)) and curve
+            curves = (each for each in browser.execute_script(CURVES) if len(each) > 20)
+            return [each for each in curves if each[-1] == pytest.approx(np.mean(ends))]
 
         assert (np.diff(wait_until(mean_of_ga, 60)) <= 1e-12).all()
 
