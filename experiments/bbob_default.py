@@ -8,6 +8,7 @@ It exits with 1 if our gap is the larger in any cell, or our own time more than 
 from __future__ import annotations
 
 import argparse
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -85,6 +86,7 @@ def pycma_gaps(function: int, instance: int, size: int) -> list[float]:
 
 def own_microseconds(method: Method, size: int, budget: int) -> float:
     """Processor time for each evaluation, less that of the function."""
+    gc.collect()  # or one side would pay for the other's garbage
     seconds = evaluations = 0.0
     for function in TIMED_FUNCTIONS:
         watched = Watched(Bbob(function=function, dimensions=size))

@@ -39,7 +39,9 @@ class _Listener:
             f"The callback {callback!r} is not a function. Pass the function itself.",
         )
         self.callback, self.calls = callback, 0
-        self.names = set(inspect.signature(callback).parameters) if callback else set()
+        self.names: set[str] = set()
+        with contextlib.suppress(ValueError):  # a built-in such as print has no signature
+            self.names = set(inspect.signature(callback).parameters) if callback else set()
 
     def __call__(self, run: Run) -> None:
         assert isinstance(run.task, FunctionTask)

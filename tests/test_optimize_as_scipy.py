@@ -84,6 +84,11 @@ def test_the_older_callback_gets_the_point_and_the_convergence():
     assert convergence == pytest.approx(0.01 * values.mean() / values.std())
 
 
+def test_print_serves_as_a_callback(capsys):
+    minimize(sphere, BOUNDS, callback=print, generations=2)
+    assert capsys.readouterr().out.count("[") == 2
+
+
 def test_a_restart_does_not_return_to_the_guess():
     function = Recorded(lambda x: np.ones(len(x)))
     arguments = {"operators": {"strategy": "restarts"}, "generations": 7, "x0": [1, 2, 3]}

@@ -13,5 +13,5 @@ algorithm:
   slots:
     cma: {use: active_cmaes}
   settings:
-    quasi_newton: {steps: 2}
+    quasi_newton: {steps: 3}
   objective: {precision: float64}

@@ -20,14 +20,14 @@ def test_it_solves_a_rotated_ellipsoid_in_few_evaluations_which_all_count(offset
 
 def test_a_descent_in_parts_tries_the_points_of_one_that_is_whole():
     tried = []
-    for steps, generations in ((16, 1), (2, 4)):
+    for steps, generations in ((18, 1), (2, 3)):
         function = Recorded(rosenbrock)
         search = search_with(random_rows(1, 4), function=function, local=QuasiNewton(steps))
         for _ in range(generations):
             search.step()
         tried.append(function.points.tolist())
     assert tried[0] == tried[1]
-    assert len(tried[0]) > 16 * 5
+    assert len(tried[0]) > 18 * 5
 
 
 @pytest.mark.parametrize("count", [3, 300])

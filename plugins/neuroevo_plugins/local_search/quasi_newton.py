@@ -34,7 +34,7 @@ PATIENCE = 5  # steps
 class QuasiNewton(LocalSearch):
     """SciPy's SLSQP on finite differences, each of which costs an evaluation."""
 
-    # An individual that comes back unchanged goes on where it was, for as many steps again.
+    # An individual that comes back unchanged goes on where it was, until its steps have tripled.
     steps: int = 10
     # It stops once five steps together move no weight by this share of its range.
     tolerance: float = 1e-7
@@ -50,7 +50,7 @@ class QuasiNewton(LocalSearch):
         for place in range(len(offspring)):
             start = offspring.take([place])
             descent = earlier.pop(_identity(start), None) or _Descent(start, search, self.tolerance)
-            best = descent.advance(max(self.steps, descent.steps), search)
+            best = descent.advance(max(self.steps, 2 * descent.steps), search)
             self.descents[_identity(best)] = descent
             results.append(best.with_traits(**start.traits))
         return Population.concatenate(results)
@@ -91,7 +91,7 @@ class _Descent:
         """The best individual after that many more steps."""
         from scipy import optimize  # slow to import, and most runs do without it
 
-        if self.ended:
+        if self.ended or not search.affords(len(self.free)):
             return self.best
         known, last = self.answers[::-1], self.steps + steps
 
@@ -155,11 +155,11 @@ class _Descent:
         ended = search.meter.stop_reason(search.error) or not search.affords(len(points))
         if ended or not np.isfinite(points).all():
             raise _Ended
-        copies = self.best.take([0] * len(points))
-        weights = copies.weights.copy()
-        weights[:, self.free] = self.origin + self.units * points
-        scored = search.score(copies.with_weights(search.repair(weights)))
-        leader = int(scored.fitness.argmin())
-        if scored.fitness[leader] < self.best.fitness[0]:
-            self.best = scored.take([leader])
+        copies = self.best.take(np.zeros(len(points), np.int64))  # whose arrays nobody shares
+        copies.weights[:, self.free] = self.origin + self.units * points
+        copies.weights, copies.fitness[:] = search.repair(copies.weights), np.nan
+        scored = search.score(copies)
+        leader = scored.fitness.argmin(keepdims=True)
+        if scored.fitness[leader].item() < self.best.fitness.item():
+            self.best = scored.take(leader)
         return scored.fitness

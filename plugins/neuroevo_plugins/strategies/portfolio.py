@@ -10,7 +10,7 @@ from neuroevo_plugins.strategies.restarts import MOST_GROWTH, Watch
 LOCAL, CMA, EVOLUTION = "local_search", "cma", "evolution"
 # With more variables a covariance takes too many evaluations to learn, and too much time.
 MOST_FOR_CMA = 200
-LOCAL_GENERATIONS = 8  # of one descent, each as long as all before it
+LOCAL_GENERATIONS = 5  # of one descent, each twice as long as all before it
 # A run of CMA-ES is given up once its losses differ by this share of its distance to the best.
 HOPELESS = 1e-3
 TOLERANCE = 1e-12
