@@ -159,7 +159,7 @@ class _Descent:
         copies.weights[:, self.free] = self.origin + self.units * points
         copies.weights, copies.fitness[:] = search.repair(copies.weights), np.nan
         scored = search.score(copies)
-        leader = scored.fitness.argmin(keepdims=True)
+        leader = scored.fitness.argmin(0, keepdims=True)
         if scored.fitness[leader].item() < self.best.fitness.item():
             self.best = scored.take(leader)
         return scored.fitness
