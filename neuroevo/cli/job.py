@@ -16,7 +16,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from neuroevo.analysis.summary import headline, summary
+from neuroevo.analysis.summary import headline
 from neuroevo.cli.command import Command, Options
 from neuroevo.cli.composition import as_plain_data, explained
 from neuroevo.cli.process import prepare_process
@@ -131,8 +131,7 @@ class _Job:
             if ending.result:
                 tracked = f"\nMLflow run: {ending.run_id}" if ending.run_id else ""
                 files = shown(ending.folder.path, self.command.directory)
-                text = summary(ending.result, setup.task, ending.solution)
-                say(f"{name}\n{text}\n\nFiles: {files}{tracked}")
+                say(f"{name}\n{ending.summary}\n\nFiles: {files}{tracked}")
             if ending.interrupted and ending.run_id:
                 say("To continue this run, repeat the command with resume=true.")
             if options.figures is not False:

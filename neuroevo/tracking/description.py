@@ -6,14 +6,9 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from neuroevo.analysis.summary import summary
-from neuroevo.network.export import export
-from neuroevo.network.model import Model
-from neuroevo.search.task import Task
+from neuroevo.tracking.run_folder import EQUATIONS
 from neuroevo.tracking.run_log import LONGEST_TAG
 
-_MOST_PARAMETERS = 400  # the equations of more cannot fit in a tag
-_DIGITS = 4
 _CURVE = "`best_error` is the least error that the search had seen, by evaluations."
 _DYNAMIC = (
     "Metrics with `free_run` in their name, and `test_outputs`, are free runs: simulations from "
@@ -21,22 +16,21 @@ _DYNAMIC = (
 )
 
 
-def description(result: Mapping[str, Any], task: Task, answer: object, command: str | None) -> str:
+def description(
+    summary: str, result: Mapping[str, Any], files: Mapping[str, bytes], command: str | None
+) -> str:
     """The summary, what the metrics mean, the command that repeats the run, and the equations."""
-    model = answer if isinstance(answer, Model) else None
-    parts = [_verbatim(summary(result, task))]
-    parts.append(f"{_DYNAMIC} {_CURVE}" if model and model.dynamic else _CURVE)
+    dynamic = any("free_run" in key for key in result)
+    parts = [_verbatim(summary), f"{_DYNAMIC} {_CURVE}" if dynamic else _CURVE]
     if command:
         parts.append(f"**To repeat this run**\n\n{_verbatim(command)}")
-    if model and model.n_parameters <= _MOST_PARAMETERS:
-        equations = _verbatim(export(model, "equation", digits=_DIGITS).decode())
-        parts.append(f"**Equations**, to {_DIGITS} digits\n\n{equations}")
-        if len(text := "\n\n".join(parts)) <= LONGEST_TAG:
-            return text
-        parts.pop()
-    if model:
-        parts.append("The equations are too long for this page: see `neuroevo export`.")
-    return "\n\n".join(parts)
+    text = "\n\n".join(parts)
+    if EQUATIONS not in files:
+        return text
+    whole = f"{text}\n\n**Equations**\n\n{_verbatim(files[EQUATIONS].decode())}"
+    if len(whole) <= LONGEST_TAG:
+        return whole
+    return f"{text}\n\nThe equations are too long for this page: see `{EQUATIONS}` under Artifacts."
 
 
 def _verbatim(text: str) -> str:

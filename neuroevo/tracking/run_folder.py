@@ -17,17 +17,8 @@ from neuroevo.common.files import write_atomically
 from neuroevo.tracking.messages import shown
 
 CONFIG, RESULT, MODEL, RUN_ID = "config.json", "result.json", "model.json", "run_id.txt"
-CURVE_FILE, PACKAGE = "curve.csv", "mlflow_model"
-USUAL_FILES = (
-    MODEL,
-    RESULT,
-    CONFIG,
-    CURVE_FILE,
-    RUN_ID,
-    HELD_OUT_ERRORS,
-    "sizes.csv",
-    "equations.txt",
-)
+CURVE_FILE, EQUATIONS, PACKAGE = "curve.csv", "equations.txt", "mlflow_model"
+USUAL_FILES = (MODEL, RESULT, CONFIG, CURVE_FILE, RUN_ID, HELD_OUT_ERRORS, EQUATIONS, "sizes.csv")
 _NOTES = ".neuroevo"
 _ELSEWHERE = "choose another folder with hydra.run.dir or hydra.sweep.dir."
 
@@ -113,6 +104,7 @@ class RunFolder:
         found = (file for pattern in patterns for file in self.path.glob(pattern))
         files = self._read(file.relative_to(self.path).as_posix() for file in found)
         marks = {".png": FIGURE_MARK, CURVE_FILE: "generation,evaluations,seconds,error\n"}
+        marks[EQUATIONS] = "`neuroevo export` gives every digit"
         return {
             name: content
             for name, content in files.items()

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from neuroevo.analysis.summary import summary
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.common.settings import settings_of
 from neuroevo.fit import Fit, Interrupted, fit
@@ -67,7 +68,7 @@ class Ending:
     run_id: str | None = None  # None if it was not tracked
     result: dict[str, Any] | None = None  # None if there is nothing to show
     files: dict[str, bytes] = field(default_factory=dict)  # those that were saved
-    solution: Any = None
+    summary: str = ""
     interrupted: bool = False
     errors: list[BaseException] = field(default_factory=list)
 
@@ -80,7 +81,7 @@ def run_tracked(
     stop: StopRequest,
     progress: Listener,
     stopped: mlflow.entities.Run | None = None,
-    needs_store: bool = False,
+    in_sweep: bool = False,
 ) -> Ending:
     """Run one seed, or continue a `stopped` run of it. Errors after the start are returned."""
     ending = Ending(seed, RunFolder(folder, setup.inputs))
@@ -92,7 +93,7 @@ def run_tracked(
     begin = partial(tracker.begin, tags, setup.config | {"seed": seed})
     recorder = Recorder(tracker.uri, partial(begin, stopped.info.run_id if stopped else None), stop)
     if recorder.refusal:
-        if needs_store:
+        if in_sweep:
             raise recorder.refusal
         warn("warning: MLflow cannot be used, so this run will only be saved as files.")
     checkpointer = Checkpointer(checkpoint_file(folder, run_hash(setup.tags, seed)))
@@ -117,10 +118,12 @@ def run_tracked(
     if finished:
         names = {"algorithm": tags["algorithm"], "problem": tags["problem"], "seed": seed}
         ending.result = names | finished.result | {"notes": finished.notes}
-        ending.solution = finished.outcome.solution
         _save(ending, files_of(finished, setup.task, ending.result, setup.config))
+        # To explain a model takes longer than a small search.
+        explained = None if in_sweep else finished.outcome.solution
+        ending.summary = summary(ending.result, setup.task, explained)
     try:
-        _record(ending, recorder, setup, finished, tags.get("command"))
+        _record(ending, recorder, finished, tags.get("command"))
     except StoreError as error:
         kept = f" The fit is saved in {ending.folder.path}." if ending.files else ""
         ending.errors.append(StoreError(f"{error}{kept}"))
@@ -155,14 +158,12 @@ def _save(ending: Ending, files: dict[str, bytes]) -> None:
     ending.files = files
 
 
-def _record(
-    ending: Ending, recorder: Recorder, setup: Setup, finished: Fit | None, command: str | None
-) -> None:
+def _record(ending: Ending, recorder: Recorder, finished: Fit | None, command: str | None) -> None:
     ending.run_id, result = recorder.run_id(), ending.result
     if finished and result and ending.files:
         with contextlib.suppress(OSError, NeuroevoError):  # the tag `folder` also links the two
             ending.folder.write({RUN_ID: f"{ending.run_id}\n".encode()})
-        note = description(result, setup.task, finished.outcome.solution, command)
+        note = description(ending.summary, result, ending.files, command)
         tags = {"stop_reason": result["stop_reason"], "mlflow.note.content": note}
         status = "KILLED" if ending.interrupted else "FINISHED"
         files = list(ending.files)

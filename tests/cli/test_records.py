@@ -77,13 +77,13 @@ def test_the_description_has_the_summary_the_equations_and_the_command(command):
     out = command(f"{QUICK} network.nodes=2").out
     [run] = runs()
     note = run.data.tags["mlflow.note.content"]
-    equations = command(f"export {run.info.run_id} --format equation --digits 4").out
+    equations = (folder_of(run) / "equations.txt").read_text()
     summary = out.partition("\nFiles:")[0].splitlines()[1:]
     for line in (*summary, *equations.splitlines(), run.data.tags["command"]):
         assert not line or f"    {line}" in note.splitlines()
     assert "linear" in note and "one step ahead" in note and "free runs" in note
 
-    command(f"{QUICK} network.nodes=95")
+    command(f"{QUICK} network.nodes=120")
     note = runs()[1].data.tags["mlflow.note.content"]
     assert "too long" in note and runs()[1].data.tags["command"] in note
 

@@ -99,6 +99,10 @@ def test_a_new_run_replaces_an_old_one_in_its_folder(command, project):
     assert command(f"{QUICK} problem=wavelet hydra.run.dir=outputs/static").status == 0
     assert json.loads(Path("outputs/static/result.json").read_text())["problem"] == "wavelet"
     assert Path("outputs/static/notes.txt").read_text() == "mine"
+    Path("outputs/dynamic/equations.txt").write_text("mine")  # 0.1.0 wrote none
+    assert (
+        "equations.txt would be replaced" in command(f"{QUICK} hydra.run.dir=outputs/dynamic").err
+    )
 
 
 def test_an_unfinished_run_starts_again_and_says_so(command, project):
