@@ -176,4 +176,5 @@ CONTROLLERS = {
     "PID": lambda e: 2.5 * e[-1] + 0.15 * e.sum() + 1.5 * (e[-1] - e[-2]),
     "limited PI": lambda e: np.clip(2 * e[-1] + 0.1 * e[-40:].sum(), -1.5, 1.5),
     "on/off": lambda e: 2 * np.sign(e[-1]),
+    "thermostat": lambda e: 2 * np.sign(e[-60:][np.abs(e[-60:]) > 0.1][-1:].sum()),
 }

@@ -9,6 +9,7 @@ import numpy as np
 from neuroevo.common.arrays import Floats
 from neuroevo.data.checks.signals import (
     LEAST_ROWS,
+    bends,
     complete,
     delayed,
     residuals,
@@ -21,7 +22,8 @@ from neuroevo.data.checks.signals import (
 from neuroevo.data.dataset import Feedback
 
 _ORDER, _LONG_ORDER = 4, 64
-_NOISE_FLOOR = 1e-7  # of a standardised input's variance
+_FEW_EVENTS = 5
+_NOISE_FLOOR = 2e-6  # of a standardised input's variance
 _PLAIN_GAIN = 3  # no noise on an input makes the outputs this much better at predicting it
 
 
@@ -56,6 +58,7 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
     controlled, alone = [], []
     for i, column in enumerate(u[rows].T):
         lags = range(2 * order + 1, min(_LONG_ORDER, len(rows) // 10))
+        curves = delayed(bends(u[:, [i]], 3), range(1, order + 1))
         is_controlled = False
         # Steps of the set point would drown a controller's answer to the noise, so one look is
         # at the quiet rows. An on/off controller shows only in the others.
@@ -72,8 +75,9 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
             answer = np.where(np.abs(answers[0]) > 0.5 * np.abs(answers[1]), *answers)
             loop = answer @ responses[i] / (np.abs(responses[i]).max() + 1e-12)
             if gain > _PLAIN_GAIN or loop < -max(0.05, 2 / np.sqrt(len(rows))):
-                # The outputs must not merely stand in for the input's distant past.
-                distant = delayed(u[:, [i]], lags)[rows] * weights[:, None]
+                # The outputs must not merely stand in for the input's distant past, or for a
+                # nonlinear function of it.
+                distant = np.hstack([delayed(u[:, [i]], lags), curves])[rows] * weights[:, None]
                 seen = complete(distant) if complete(distant).mean() > 0.5 else slice(None)
                 longer = np.hstack([x, np.nan_to_num(distant)])[seen]
                 is_controlled = _gain(helpers[seen], longer, target[seen]) > 0
@@ -86,13 +90,12 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
 
 def _gain(helpers: Floats, x: Floats, target: Floats) -> float:
     """The log of how far the helpers shrink the variance that x leaves; 0 if chance or slight."""
-    without, within = (
-        np.mean(residuals(each, target) ** 2) + _NOISE_FLOOR
-        for each in (x, np.hstack([x, helpers]))
-    )
-    gain = np.log(without / within)
+    without, within = residuals(x, target) ** 2, residuals(np.hstack([x, helpers]), target) ** 2
+    gain = np.log((without.mean() + _NOISE_FLOOR) / (within.mean() + _NOISE_FLOOR))
     is_clear = gain > 0.03 and (len(x) - x.shape[1]) * gain > 20 + 2 * helpers.shape[1]
-    return float(gain) if is_clear else 0.0
+    # A few events, such as rare pulses, can be fitted by luck.
+    saved = np.sort(without - within)
+    return float(gain) if is_clear and saved[:-_FEW_EVENTS].sum() > 0.3 * saved.sum() else 0.0
 
 
 def _correlations(column: Floats, others: Floats) -> Floats:

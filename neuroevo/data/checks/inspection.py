@@ -16,7 +16,7 @@ from neuroevo.data.checks.codes import plain_codes
 from neuroevo.data.checks.dead_time import dead_times
 from neuroevo.data.checks.feedback import find_feedback
 from neuroevo.data.checks.signals import standardised
-from neuroevo.data.dataset import Dataset, Record
+from neuroevo.data.dataset import DEFAULT_MAX_LAG, Dataset, Record
 
 # Up to this many bad samples of an input in a row are bridged, so that a free run goes on.
 _LONGEST_BRIDGE = 5
@@ -62,12 +62,7 @@ class _Log:
     def _mended(self, dynamic: bool, bad: Bools) -> Floats:
         values = np.where(bad, np.nan, self.values)
         for i in np.flatnonzero(bad[:, : self.n_inputs].any(axis=0)) if dynamic else ():
-            # Each row's gap is numbered by the known rows before it.
-            known = np.isfinite(values[:, i])
-            gap = np.cumsum(known)
-            is_short = np.bincount(gap, ~known) <= _LONGEST_BRIDGE
-            is_short[gap[np.isnan(self.values[:, i])]] = is_short[0] = False
-            values[:, i] = outliers.bridged(values[:, i], ~known & is_short[gap])
+            values[:, i] = _with_bridges(values[:, i], bad[:, i])
         return values
 
     def places(self, cells: Bools) -> str:
@@ -81,6 +76,22 @@ class _Log:
             where = f" of {record.name or f'record {index + 1}'}" if len(self.records) > 1 else ""
             shown.append(f"{number}{where}")
         return f"row{'s' if len(rows) > 1 else ''} {first_few(shown, len(rows))}"
+
+
+def _with_bridges(column: Floats, bad: Bools) -> Floats:
+    """Bridge an input's short runs of bad samples, where that is safer than ending the stretch."""
+    known = np.isfinite(column)
+    if len(values := column[known]) < 3:
+        return column
+    gap = np.cumsum(known)  # each is numbered by the known rows before it
+    is_short = np.bincount(gap, ~known) <= _LONGEST_BRIDGE
+    is_short[gap[~known & ~bad]] = is_short[0] = is_short[-1] = False
+    doubt = np.abs(np.diff(values, prepend=0, append=0)) + np.median(np.abs(np.diff(values, 2)))
+    is_safe = doubt < 0.1 * np.ptp(values)
+    # A new stretch costs a warm-up, and too many would leave nothing to learn from.
+    if 2 * DEFAULT_MAX_LAG * len(np.unique(gap[bad & ~is_safe[gap]])) > len(values):
+        is_safe[:] = True
+    return outliers.bridged(column, bad & (is_short & is_safe)[gap])
 
 
 def checked(dataset: Dataset) -> Dataset:
@@ -132,16 +143,20 @@ def _mark_series(log: _Log) -> list[int]:
     n_inputs = log.n_inputs
     longest = min(MAX_LAG, max(map(len, log.records)) // 3)
     u, y = log.signals(True)
-    suspects = np.column_stack([outliers.off_course(column, True) for column in (*u.T, *y.T)])
+    suspects = np.column_stack([outliers.off_course(column, False) for column in (*u.T, *y.T)])
     delays = dead_times(u, y, longest)
     if suspects.any() and not any(delays):
         delays = dead_times(*log.signals(True, without=suspects), longest)
-    # Outputs that are sure to be wrong would hide whether a pulse of an input was answered.
     log.bad[:, :n_inputs] |= outliers.input_outliers(u, y, delays)
     u, y = log.signals(True) if log.bad.any() else (u, y)
+    u = np.where(log.bad[:, :n_inputs], np.nan, u)  # a bridge is a guess, and no witness
     wrong = outliers.series_outliers(u, y, delays)
+    if wrong.any() and (loop := find_feedback(u, np.where(wrong, np.nan, y), delays)):
+        # A controller's input echoes the output of the same sample, and is no witness either.
+        later = [max(delay, i in loop.inputs) for i, delay in enumerate(delays)]
+        wrong = outliers.series_outliers(u, y, later)
     log.bad[:, n_inputs:] |= wrong
-    if wrong.any():
+    if wrong.any():  # they may have hidden that a pulse of an input had no answer
         log.bad[:, :n_inputs] |= outliers.input_outliers(*log.signals(True), delays)
     return dead_times(*log.signals(True), longest) if log.bad.any() else delays
 

@@ -74,41 +74,51 @@ def input_outliers(u: Floats, y: Floats, delays: Sequence[int] | None) -> Bools:
     if not suspects.any():
         return suspects
     lags = [range(d, d + _ORDER + 1) for d in delays] if delays else [range(1)] * u.shape[1]
-    parts = [delayed(calm[:, [i]], each) for i, each in enumerate(lags)]
+    drive = np.hstack([delayed(calm[:, [i]], each) for i, each in enumerate(lags)])
+    judged = y
+    if dynamic:
+        # A logger's fault may hit all signals at once. Then only the next rows show an answer.
+        hit = np.column_stack([off_course(c, True) & suspects.any(axis=1) for c in y.T])
+        judged = np.where(hit, np.nan, y)
+        y = np.column_stack([bridged(*each) for each in zip(y.T, hit.T, strict=True)])
     past = delayed(y, range(1, _ORDER + 1) if dynamic else ())
-    x = with_constant(np.nan_to_num(np.hstack(parts)) if not dynamic else np.hstack(parts), past)
-    usable = complete(x, y)
+    x = with_constant(drive if dynamic else np.nan_to_num(drive), past)
+    rows = thinned(complete(x, judged))
     for i in np.flatnonzero(suspects.any(axis=0)):
-        jumps = (u[:, [i]] - calm[:, [i]]) * suspects[:, [i]]
-        # A plant that saturates answers the sign of a pulse more than its size.
-        shapes = np.hstack([np.maximum(np.sign(jumps), 0), np.minimum(np.sign(jumps), 0)])
-        pulses = delayed(shapes, lags[i])
-        rows = thinned(usable & complete(pulses))
-        is_wrong = len(rows) > 3 * x.shape[1] and suspects[:, i].mean() < _LARGEST_SHARE
-        if is_wrong:
-            first = sum(map(len, lags[:i]))
-            own = slice(first, first + len(lags[i]))
-            is_wrong = _unanswered(
-                x[rows], y[rows], own, delayed(jumps, lags[i])[rows], pulses[rows]
-            )
-        suspects[:, i] &= is_wrong
+        own = suspects[:, i]
+        if len(rows) < 3 * x.shape[1] or own.mean() > _LARGEST_SHARE:
+            own[:] = False
+            continue
+        jumps = np.nan_to_num(delayed(u[:, [i]] - calm[:, [i]], lags[i])[rows])
+        first = sum(map(len, lags[:i]))
+        run = own.sum() / (own & ~np.roll(own, 1)).sum() if dynamic else 1
+        own &= _unanswered(x[rows], y[rows], slice(first, first + len(lags[i])), jumps, run)
     return suspects
 
 
-def _unanswered(x: Floats, y: Floats, own: slice, jumps: Floats, pulses: Floats) -> bool:
-    """Whether the outputs should have answered the jumps of the regressors `own`, and did not."""
+def _unanswered(x: Floats, y: Floats, own: slice, jumps: Floats, run: float) -> bool:
+    """Whether the outputs should have answered the jumps of the regressors `own`, and did not.
+
+    The jumps last for `run` rows on average, and the rows of one are not separate evidence.
+    """
+
+    def misfit(errors: Floats) -> Floats:
+        return np.asarray(np.square(errors).sum(axis=0))
+
+    if not (touched := jumps.any(axis=1)).any():
+        return False
     coefficients = solve(x, y)
     errors = y - x @ coefficients
-    noise = np.mean(errors**2, axis=0) + 1e-8
-    touched = pulses.any(axis=1)
-    expected = jumps[touched] @ coefficients[own]
-    left = residuals(np.hstack([x, pulses]), y)
-    answer = (np.sum(errors**2, axis=0) - np.sum(left**2, axis=0)) / noise
+    noise = misfit(errors) / len(y) + 1e-8
     logged = x.copy()
     logged[:, own] += jumps
-    harm = np.sum(residuals(logged, y) ** 2 - errors**2, axis=0) / noise
-    is_absent = np.sum(errors[touched] ** 2, axis=0) < 0.25 * np.sum(expected**2, axis=0)
-    return bool((is_absent & (harm > 30)).any() and (answer < 20 + 3 * pulses.shape[1]).all())
+    is_harmful = misfit(residuals(logged, y)) - misfit(errors) > 30 * noise
+    is_absent = misfit(errors[touched]) < 0.25 * misfit(jumps @ coefficients[own])
+    # A plant that saturates answers the sign of a pulse more than its size.
+    left = residuals(np.hstack([x, jumps > 0, jumps < 0]), y)
+    scatter = run * np.maximum(noise, misfit(left[touched]) / touched.sum())
+    is_answered = misfit(errors) - misfit(left) > (20 + 6 * jumps.shape[1]) * scatter
+    return bool((is_harmful & is_absent).any() and not is_answered.any())
 
 
 def series_outliers(u: Floats, y: Floats, delays: Sequence[int]) -> Bools:
@@ -119,50 +129,65 @@ def series_outliers(u: Floats, y: Floats, delays: Sequence[int]) -> Bools:
     recent = delayed(aligned, range(_ORDER + 1))
     drive = with_constant(recent, delayed(bends(aligned, 4), range(min(3, (room - 5) // 4))))
     moves = np.abs(recent - delayed(recent, [1])).reshape(len(y), _ORDER + 1, -1).max(axis=1)
+    moves = np.nan_to_num(moves)
+    # Right after an input's largest moves, the model is too rough to tell a small fault.
+    stirred = (moves > 0.999 * np.quantile(moves, 0.96, axis=0)).any(axis=1)
     for j, column in enumerate(y.T):
-        suspects = off_course(column, dynamic=True)
-        for _ in range(3):  # a model that has learnt from cleaner rows sees smaller faults
-            before, suspects = suspects, _departures(column, drive, suspects)
-            if not suspects.any() or (suspects == before).all():
-                break
-        starts = np.flatnonzero(suspects & ~np.roll(suspects, 1))
-        if suspects.mean() < _LARGEST_SHARE and not _has_cause(starts, np.nan_to_num(moves)):
+        suspects = _departures(column, drive, stirred)
+        rows = np.flatnonzero(suspects)
+        starts = rows[np.diff(rows, prepend=-2 * _ORDER) > _ORDER]
+        level = held(np.where(suspects, np.nan, column)[:, None])
+        causes = np.nan_to_num(np.hstack([moves, recent[:, : 2 * u.shape[1]], level]))
+        if suspects.mean() < _LARGEST_SHARE and not _has_cause(starts, causes):
             found[:, j] = suspects
     return found
 
 
-def _departures(column: Floats, drive: Floats, suspects: Bools) -> Bools:
-    lags = range(_ORDER, 0, -1)
-    found = np.zeros(len(column), np.bool_)
-    trusted = delayed(np.where(suspects, np.nan, column)[:, None], lags)
-    rows = thinned(complete(trusted, drive, column[:, None]))
-    if len(rows) < max(LEAST_ROWS, 3 * (_ORDER + drive.shape[1])):
-        return found
-    x, y = np.hstack([trusted[rows], drive[rows]]), column[rows]
-    weights = robust_weights(x, y, passes=8 if suspects.any() else 3)
-    coefficients = solve(x * weights[:, None], y * weights)
-    limit = tail_limit(np.abs(y - x @ coefficients), _floor(y))
-    memory, forced = coefficients[:_ORDER], held(drive) @ coefficients[_ORDER:]
-    surprise = column - forced - delayed(column[:, None], lags) @ memory
-    # The first rows of a stretch have no past, so only their neighbours can speak against them.
-    course = held(np.where(suspects, np.nan, column)[:, None])[:, 0]
-    unjudged = np.isnan(surprise + drive.sum(axis=1))
-    found = (
-        unjudged
-        & suspects
-        & (np.abs(column - course) > 2 * np.abs(y).max(where=weights > 0.5, initial=1))
-    )
-    course = np.where(found | np.isnan(column), course, column)
-    due = (np.abs(surprise) > limit) & ~unjudged
-    done = _ORDER
-    for start in range(_ORDER, len(column)) if due.any() else ():
-        if start < done or not due[start]:
-            continue
-        if length := _burst(course, forced, memory, start, limit):
-            done = start + length
-            found[start:done] = True
-            due[done : done + _ORDER] = ~unjudged[done : done + _ORDER]
-    return found & np.isfinite(column)
+def _departures(column: Floats, drive: Floats, stirred: Bools) -> Bools:
+    past = delayed(column[:, None], lags := range(_ORDER, 0, -1))
+    judged = complete(past, drive, column[:, None])
+    suspects = doubted = off_course(column, dynamic=True)
+    limit = math.inf
+    for _ in range(3):  # a model that has learnt from cleaner rows sees smaller faults
+        rows = thinned(judged & ~(delayed(1.0 * doubted[:, None], lags) > 0).any(axis=1))
+        if len(rows) < max(LEAST_ROWS, 3 * (_ORDER + drive.shape[1])):
+            break
+        x, y = np.hstack([past[rows], drive[rows]]), column[rows]
+        weights = robust_weights(x, y, ~doubted[rows])
+        memory, gains = np.split(solve(x * weights[:, None], y * weights), [_ORDER])
+        forced = held(drive @ gains[:, None])[:, 0]
+        surprise = np.abs(column - forced - past @ memory)
+        floor, reach = _floor(y), np.abs(y).max(where=weights > 0.5, initial=1)
+        limit = tail_limit(surprise[rows], floor)
+        large = surprise > max(floor, 6 * float(np.median(surprise[rows])))
+        if not (large | doubted).any():
+            break
+        doubted = large | (suspects & (np.abs(column) > 2 * reach))
+    if limit == math.inf:
+        return np.zeros(len(column), np.bool_)
+    # The first rows of a stretch have no past, so only a gross fault shows in them.
+    gross = suspects & (np.abs(column) > 3 * reach)
+    for _ in range(2):
+        found = gross & ~judged
+        course = held(np.where(found, np.nan, column)[:, None])[:, 0]
+        open_to_doubt = judged & (~stirred | (surprise > 0.5))
+        due, done = (surprise > limit) & open_to_doubt, _ORDER
+        for start in range(_ORDER, len(column)):
+            if start >= done and due[start]:
+                done = start + _burst(course, forced, memory, start, limit)
+                found[start:done] = True
+                due[done : done + _ORDER] |= judged[done : done + _ORDER] & (done > start)
+        # With these mended, every row can be judged. Do they still stand apart from the rest?
+        sizes = np.abs(column - forced - delayed(course[:, None], lags) @ memory)[judged]
+        before, limit = limit, tail_limit(sizes, floor)
+        if limit < 1.5 * before:
+            break
+    # The robust fit may have given up on a way of running that the inputs do explain.
+    off = np.clip(np.where(found, column - course, 0), -1, 1)[judged]
+    by_chance = drive.shape[1] * found.sum() / max(1, (found & ~np.roll(found, 1)).sum())
+    explained = 1 - np.var(residuals(drive[judged], off)) / (np.var(off) + 1e-30)
+    is_driven = off.any() and explained > 0.1 + min(0.4, by_chance / len(off))
+    return (found & gross if is_driven else found) & np.isfinite(column)
 
 
 def _burst(course: Floats, forced: Floats, memory: Floats, start: int, limit: float) -> int:
@@ -187,8 +212,15 @@ def _burst(course: Floats, forced: Floats, memory: Floats, start: int, limit: fl
     else:
         if len(run) > _ORDER + 1 or last < 1:  # the record ends before it could come back
             return 0
-    course[start : start + len(run) - _ORDER] = run[_ORDER:]
-    return len(run) - _ORDER
+    count = len(run) - _ORDER
+    # A sensor fails and recovers with a jump. Where the model is at fault, the signal goes on.
+    if count > 2:
+        before, onset = np.abs(np.diff(course[start - 2 : start + 1]))
+        back = abs(course[start + count] - course[start + count - 1])
+        if min(onset, back) < max(limit / 2, 2 * before) or back < last / 2:
+            return 0
+    course[start : start + count] = run[_ORDER:]
+    return count
 
 
 def table_outliers(u: Floats, y: Floats) -> Bools:
@@ -215,8 +247,8 @@ def table_outliers(u: Floats, y: Floats) -> Bools:
         kept = np.ones(len(y))
         kept[rows] = np.maximum(1 - doubt[rows] * weights**2, 1e-6)
         errors = np.abs(column - fitted) / kept / np.sqrt(1 + doubt / kept)
-        limit = tail_limit(errors[rows], _floor(column[rows]))
-        suspects = (errors > limit) & (known | far)
+        judged = np.isfinite(column) & (known | far)
+        suspects = judged & (errors > tail_limit(errors[judged], _floor(column[rows])))
         causes = np.column_stack([u, np.abs(u), fitted])
         if not _has_cause(np.flatnonzero(suspects), causes):
             found[:, j] = suspects
@@ -224,17 +256,18 @@ def table_outliers(u: Floats, y: Floats) -> Bools:
 
 
 def _has_cause(rows: Ints, causes: Floats) -> bool:
-    """Faults strike at random. Do these rows keep to one end of some column of `causes`?"""
+    """Faults strike at random. Do these rows keep to one part of some column of `causes`?"""
     for cause in causes.T if len(rows) else ():
         ordered = np.sort(cause)
         at_least = 1 - np.searchsorted(ordered, cause[rows], side="left") / len(cause)
         at_most = np.searchsorted(ordered, cause[rows], side="right") / len(cause)
-        for shares in (at_least, at_most):
+        distance = np.abs(cause - np.median(cause[rows]))
+        near = np.searchsorted(np.sort(distance), np.sort(distance[rows]), side="right")
+        for shares in (at_least, at_most, near[1:] / len(cause)):
             # Fisher's sum of log p, against Chernoff's bound on it.
-            mean = float(-np.log(shares).mean())
-            if mean > 1.8 and len(rows) * (mean - 1 - math.log(mean)) > math.log(
-                20 * causes.shape[1]
-            ):
+            mean = float(-np.log(shares).mean()) if len(shares) else 0.0
+            evidence = len(shares) * (mean - 1 - math.log(mean)) if mean > 1.6 else 0.0
+            if evidence > math.log(20 * causes.shape[1]):
                 return True
     return False
 

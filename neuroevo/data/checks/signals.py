@@ -11,6 +11,7 @@ from neuroevo.common.arrays import Bools, Floats, Ints
 
 # A check learns from at most this many rows, and on fewer than the least it says nothing.
 MOST_ROWS, LEAST_ROWS = 20_000, 40
+_NORMAL_EXPONENT = 0.16  # of the largest twentieth of normal noise
 
 
 def standardised(columns: Floats) -> Floats:
@@ -96,9 +97,9 @@ def residuals(x: Floats, y: Floats) -> Floats:
     return y - x @ solve(x, y)
 
 
-def robust_weights(x: Floats, y: Floats, passes: int = 5) -> Floats:
+def robust_weights(x: Floats, y: Floats, start: Bools | None = None, passes: int = 4) -> Floats:
     """A factor for each row, with which least squares all but ignores the rows far from its fit."""
-    weights = np.ones(len(y))
+    weights = np.ones(len(y)) if start is None else start + 1e-6
     for _ in range(passes):
         errors = np.abs(y - x @ solve(x * weights[:, None], y * weights))
         weights = 1 / np.hypot(1, errors / (4 * np.median(errors) + 1e-4))
@@ -106,18 +107,25 @@ def robust_weights(x: Floats, y: Floats, passes: int = 5) -> Floats:
 
 
 def tail_limit(sizes: Floats, floor: float) -> float:
-    """The size past which a value does not belong to the distribution of the others.
+    """The size past which a value does not belong with the others; infinite if all do.
 
-    A power law through the largest ordinary values says how far their tail reaches. For normal
-    noise that is about eight deviations, and for a heavy tail it lies beyond every value.
+    In a tail that falls like a power or faster, the log of the ratio between the k-th largest
+    value and the next is about `exponent / k` (Renyi). Outliers lie past a far wider gap than
+    that, and a heavy tail, whose exponent is large, has none.
     """
-    ordered = np.sort(sizes)
-    limit = max(floor, 8 * float(ordered[len(ordered) // 2]))
-    while True:
-        ordinary = ordered[: np.searchsorted(ordered, limit, side="right")]
-        tail = np.maximum(ordinary[-max(15, len(ordinary) // 20) :], floor / 8)
-        exponent = float(np.log(tail[1:] / tail[0]).mean())
-        reach = float(tail[0]) * (100 * min(len(tail), 50)) ** exponent
-        if not reach > limit:
-            return limit
-        limit = reach
+    floor = max(floor, 7 * float(np.median(sizes)))
+    logs = np.log(np.maximum(np.sort(sizes)[::-1], floor / 7))
+    count = min(int((logs > math.log(floor)).sum()), len(logs) - 25)
+    if count < 1:
+        return math.inf
+    beyond = np.arange(1, count + 1)
+    # A few stragglers may lie in the gap below many outliers.
+    below = np.minimum(beyond + beyond // 8, len(logs) - 20)
+    end = np.minimum(below + np.maximum(20, (len(logs) - below) // 20), len(logs) - 1)
+    sums = np.append(0, logs.cumsum())
+    exponent = np.maximum((sums[end] - sums[below]) / (end - below) - logs[end], _NORMAL_EXPONENT)
+    gap = logs[beyond - 1] - logs[below]
+    is_wide = beyond * gap / exponent > 8 + 2 * np.log(beyond) + 2 * (below - beyond)
+    if not (wide := np.flatnonzero(is_wide & (gap > 0.3))).size:
+        return math.inf
+    return max(floor, math.exp(logs[wide[-1]] - gap[wide[-1]] / 2))
