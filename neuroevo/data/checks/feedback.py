@@ -63,18 +63,19 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
         # Steps of the set point would drown a controller's answer to the noise, so one look is
         # at the quiet rows. An on/off controller shows only in the others.
         for weights in (np.ones(len(rows)), robust_weights(own[rows], column, passes=2)):
-            x, helpers, target = (
-                own[rows] * weights[:, None],
-                past[rows] * weights[:, None],
-                column * weights,
-            )
-            left = residuals(x, target)
+            x, helpers = own[rows] * weights[:, None], past[rows] * weights[:, None]
+            law = solve(x, target := column * weights)
+            left = target - x @ law
             if is_controlled or not (gain := _gain(helpers, x, target)):
                 continue
             answers = _correlations(left, surprises * weights[:, None]).reshape(2, -1)
             answer = np.where(np.abs(answers[0]) > 0.5 * np.abs(answers[1]), *answers)
             loop = answer @ responses[i] / (np.abs(responses[i]).max() + 1e-12)
-            if gain > _PLAIN_GAIN or loop < -max(0.05, 2 / np.sqrt(len(rows))):
+            # An input that is best predicted by an average carries white noise. If that came
+            # through a controller it is the output's own, and the two are closely tied.
+            is_noisy = law[i] < 0.6 and np.var(left) < 0.1 * np.var(target)
+            least = 0.6 if is_noisy else max(0.05, 2 / np.sqrt(len(rows)))
+            if gain > _PLAIN_GAIN or loop < -least:
                 # The outputs must not merely stand in for the input's distant past, or for a
                 # nonlinear function of it.
                 distant = np.hstack([delayed(u[:, [i]], lags), curves])[rows] * weights[:, None]

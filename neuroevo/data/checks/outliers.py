@@ -132,12 +132,15 @@ def series_outliers(u: Floats, y: Floats, delays: Sequence[int]) -> Bools:
     moves = np.nan_to_num(moves)
     # Right after an input's largest moves, the model is too rough to tell a small fault.
     stirred = (moves > 0.999 * np.quantile(moves, 0.96, axis=0)).any(axis=1)
+    position = np.arange(len(y))
+    since = position - np.maximum.accumulate(np.where(stirred, position, 0))
+    pulsed = (np.abs(recent) > 3).any(axis=1)  # and after a real pulse, to tell any
     for j, column in enumerate(y.T):
-        suspects = _departures(column, drive, stirred)
+        suspects = _departures(column, drive, stirred) & ~pulsed
         rows = np.flatnonzero(suspects)
         starts = rows[np.diff(rows, prepend=-2 * _ORDER) > _ORDER]
         level = held(np.where(suspects, np.nan, column)[:, None])
-        causes = np.nan_to_num(np.hstack([moves, recent[:, : 2 * u.shape[1]], level]))
+        causes = np.nan_to_num(np.hstack([moves, recent[:, : 2 * u.shape[1]], level, since[:, None]]))
         if suspects.mean() < _LARGEST_SHARE and not _has_cause(starts, causes):
             found[:, j] = suspects
     return found
@@ -182,12 +185,12 @@ def _departures(column: Floats, drive: Floats, stirred: Bools) -> Bools:
         before, limit = limit, tail_limit(sizes, floor)
         if limit < 1.5 * before:
             break
-    # The robust fit may have given up on a way of running that the inputs do explain.
-    off = np.clip(np.where(found, column - course, 0), -1, 1)[judged]
-    by_chance = drive.shape[1] * found.sum() / max(1, (found & ~np.roll(found, 1)).sum())
-    explained = 1 - np.var(residuals(drive[judged], off)) / (np.var(off) + 1e-30)
-    is_driven = off.any() and explained > 0.1 + min(0.4, by_chance / len(off))
-    return (found & gross if is_driven else found) & np.isfinite(column)
+    # A model that is often surprised by good rows can only be believed about gross faults.
+    sizes, left = np.abs(column - course), sizes[~found[judged]]
+    n_events = (found & ~np.roll(found, 1)).sum()
+    if (left > max(floor, 8 * float(np.median(left)))).sum() > 1 + n_events / 2:
+        found &= gross | (suspects & (sizes > max(0.25, 3 * np.quantile(left, 0.998))))
+    return found & np.isfinite(column)
 
 
 def _burst(course: Floats, forced: Floats, memory: Floats, start: int, limit: float) -> int:
