@@ -140,7 +140,9 @@ def series_outliers(u: Floats, y: Floats, delays: Sequence[int]) -> Bools:
         rows = np.flatnonzero(suspects)
         starts = rows[np.diff(rows, prepend=-2 * _ORDER) > _ORDER]
         level = held(np.where(suspects, np.nan, column)[:, None])
-        causes = np.nan_to_num(np.hstack([moves, recent[:, : 2 * u.shape[1]], level, since[:, None]]))
+        causes = np.nan_to_num(
+            np.hstack([moves, recent[:, : 2 * u.shape[1]], level, since[:, None]])
+        )
         if suspects.mean() < _LARGEST_SHARE and not _has_cause(starts, causes):
             found[:, j] = suspects
     return found
@@ -188,7 +190,7 @@ def _departures(column: Floats, drive: Floats, stirred: Bools) -> Bools:
     # A model that is often surprised by good rows can only be believed about gross faults.
     sizes, left = np.abs(column - course), sizes[~found[judged]]
     n_events = (found & ~np.roll(found, 1)).sum()
-    if (left > max(floor, 8 * float(np.median(left)))).sum() > 1 + n_events / 2:
+    if (left > max(floor, 8 * float(np.median(left)))).sum() > 3 + n_events / 2 + found.sum() / 10:
         found &= gross | (suspects & (sizes > max(0.25, 3 * np.quantile(left, 0.998))))
     return found & np.isfinite(column)
 
