@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numbers
+import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -14,6 +16,10 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from neuroevo.analysis.extrapolation import far_outside
+from neuroevo.analysis.intervals import HeldOutErrors, refuse_training_rows
+from neuroevo.analysis.responses import about_responses
+from neuroevo.analysis.summary import summary
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
 from neuroevo.common.threads import use_threads
@@ -30,9 +36,18 @@ from neuroevo.data.in_memory import (
 from neuroevo.data.series import on_one_grid
 from neuroevo.fit import fit
 from neuroevo.network import clocked
-from neuroevo.network.columns import as_record
+from neuroevo.network.columns import as_columns, as_record
 from neuroevo.network.model import Model
+from neuroevo.search.run import Listener, Run
+from neuroevo.tasks.network_task import NetworkTask
 from neuroevo.tasks.plan import plan_from_arguments
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from neuroevo.network.export import Exported
+
+_SECONDS_BETWEEN_LINES = 1.0
 
 
 @dataclass(repr=False, eq=False)
@@ -53,6 +68,30 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     bound: float | None = None
     threads: int | None = None
     random_state: Any = None
+    verbose: bool = False
+
+    def summary(self) -> str:
+        """What the command line prints about a fit."""
+        responses = about_responses(self._fitted())
+        return _Text("\n".join([self._summary, *responses]))
+
+    def plot(self, X: Any, y: Any) -> Figure:
+        """The model beside this data: for a dynamic one, usually its free run."""
+        from neuroevo.analysis.figures.interactive import plot  # matplotlib loads slowly
+
+        return plot(self._fitted(), self._records(X, y), self._warmup, self._runs_free)
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Keep measured rows that the fit has not seen. Intervals take their width from them."""
+        records = self._records(X, y)
+        for record in records:
+            refuse_training_rows(self.model_, record, "Pass rows that the fit has not seen.")
+        self._held_out = tuple(Record(r.inputs.copy(), r.outputs.copy()) for r in records)
+        return self
+
+    def export(self, path: str | Path, format: str | None = None, **options: Any) -> Exported:
+        """Write the model as equations, source code, ONNX or an FMU: see `Model.export`."""
+        return self._fitted().export(path, format, **options)
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, for `neuroevo.load`, `neuroevo predict` and `export`."""
@@ -70,6 +109,25 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _fitted(self) -> Model:
         check_is_fitted(self)
         return self.model_
+
+    def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
+        """Measured data, as the fitted model takes it."""
+        raise NotImplementedError
+
+    def _around(
+        self, values: Floats, level: float, steps: int | None, warmup: int | None = None
+    ) -> tuple[Floats, Floats]:
+        require(self._held_out, "An interval needs held-out rows. Call calibrate(X, y) first.")
+        held = HeldOutErrors.measure(self.model_, self._held_out, steps, warmup)
+        widths = held.half_widths(level)
+        return values - widths, values + widths
+
+    def _warn_far_outside(self, *sides: Any) -> None:
+        model = self.model_
+        named = zip(sides, (model.input_names, model.output_names), strict=False)
+        tables = [as_columns(side, names, "data") for side, names in named if names]
+        if remark := far_outside(model, *tables):
+            warnings.warn(remark, stacklevel=3)
 
     def _fit(
         self, dataset: Dataset, objective: Mapping[str, Any] | None = None, **network: Any
@@ -91,12 +149,19 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             },
             objective=objective,
         )
+        task, listeners = plan.task(dataset), [_progress()] if self.verbose else []
+        assert isinstance(task, NetworkTask)
         with use_threads(self.threads):
-            finished = fit(dataset, plan, _seed(self.random_state))
+            finished = fit(task, plan, _seed(self.random_state), listeners)
         self.model_: Model = finished.outcome.solution
         self.models_by_size_ = finished.outcome.by_size
         self.n_evaluations_ = int(finished.result["evaluations"])
         self.result_, self.curve_, self.notes_ = finished.result, finished.curve, finished.notes
+        self._summary = summary(finished.result | {"notes": finished.notes}, task)
+        self._held_out = ()
+        self._warmup, self._runs_free = task.dataset.warmup, task.dataset.judged_in_free_run
+        if self.verbose:
+            print(self.summary())
         return self
 
 
@@ -114,6 +179,7 @@ class NetworkRegressor(_Regressor):
     bound : every weight stays within +-bound
     threads : the most threads to use; their number does not change the model
     random_state : an integer, a RandomState, or None for another model each time
+    verbose : whether to print the search's progress, and then the summary
 
     Attributes
     ----------
@@ -149,7 +215,18 @@ class NetworkRegressor(_Regressor):
     def predict(self, X: Any) -> Floats:
         """One row for each row of X; a flat array if there is one output."""
         model = self._fitted()
-        return model.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        self._warn_far_outside(inputs)
+        return model.predict(inputs)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The lower and upper ends around `predict`. It needs `calibrate` first."""
+        return self._around(self.predict(X), level, 1)
+
+    def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
+        model = self._fitted()
+        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        return (Record(*as_record(inputs, y, model.input_names, model.output_names)),)
 
 
 @dataclass(repr=False, eq=False)
@@ -218,14 +295,23 @@ class NarxRegressor(_Regressor):
         if self._names[0]:
             self.feature_names_in_ = np.array(input_names, dtype=object)
         # A score leaves out the same rows whatever lags the search chose.
-        self.warmup_ = dataset.warmup
+        self.warmup_ = self._warmup
         return self
 
     def predict(self, X: Any, y: Any = None, steps: int = 1) -> Any:
         """Predict `steps` ahead of the measured y. Without y, run free from the training means."""
         if is_several(X) or is_several(y):
             return [self.predict(*pair, steps) for pair in record_pairs(X, y)]
-        return self._model_for(X, y).predict(X, y, steps)
+        predicted = self._model_for(X, y).predict(X, y, steps)
+        self._warn_far_outside(X, _finite(predicted) if y is None else y)
+        return predicted
+
+    def predict_interval(self, X: Any, y: Any, steps: int = 1, level: float = 0.9) -> Any:
+        """The lower and upper ends around `predict`. It needs `calibrate` first."""
+        require(y is not None, "This needs the measured y. Pass it, or call simulate_interval.")
+        if is_several(X) or is_several(y):
+            return [self.predict_interval(*pair, steps, level) for pair in record_pairs(X, y)]
+        return self._around(self.predict(X, y, steps), level, steps)
 
     def simulate(self, X: Any, y_start: Any) -> Any:
         """Run free: one row for each row of X, of which the first repeat `y_start`.
@@ -234,14 +320,21 @@ class NarxRegressor(_Regressor):
         """
         if is_several(X) or is_several(y_start):
             return [self.simulate(*pair) for pair in record_pairs(X, y_start)]
-        return self._model_for(X, y_start).simulate(X, y_start)
+        run = self._model_for(X, y_start).simulate(X, y_start)
+        self._warn_far_outside(X, _finite(run))
+        return run
+
+    def simulate_interval(self, X: Any, y_start: Any, level: float = 0.9) -> Any:
+        """The lower and upper ends around `simulate`. It needs `calibrate` first."""
+        if is_several(X) or is_several(y_start):
+            return [self.simulate_interval(*pair, level) for pair in record_pairs(X, y_start)]
+        return self._around(self.simulate(X, y_start), level, None, len(y_start))
 
     def score(self, X: Any, y: Any) -> float:
         """R2 of the free run from each record's first `warmup_` outputs, which are not scored."""
         measured, simulated = [], []
-        for pair in record_pairs(X, y):
-            model = self._model_for(*pair)
-            record, _ = clocked.samples(model, *pair, index_clock(*pair))
+        model = self._fitted()
+        for record in self._records(X, y):
             run, running = model.simulate_across_gaps(record.inputs, record.outputs, self.warmup_)
             scored = running & np.isfinite(record.outputs).all(axis=1)
             measured.append(record.outputs[scored])
@@ -255,6 +348,12 @@ class NarxRegressor(_Regressor):
         if not np.isfinite(runs).all():
             return -np.inf
         return float(r2_score(np.concatenate(measured), runs))
+
+    def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
+        return tuple(
+            clocked.samples(self._model_for(*pair), *pair, index_clock(*pair))[0]
+            for pair in record_pairs(X, y)
+        )
 
     def _check_names(self, X: Any, y: Any) -> None:
         refuse_other_names(X, self._names[0], "inputs")
@@ -270,6 +369,30 @@ class NarxRegressor(_Regressor):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
         return tags
+
+
+class _Text(str):
+    """Text that a prompt or a notebook shows as lines, and not as a quoted string."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _progress() -> Listener:
+    due = 0.0
+
+    def write(run: Run) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            print(f"Searching: {run.progress:.0%}, error {run.curve[-1].error:.4g}", flush=True)
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    return write
+
+
+def _finite(run: Floats) -> Floats:
+    """A run that diverged still counts as far out."""
+    return np.nan_to_num(run, nan=np.nan)
 
 
 def _seed(random_state: Any) -> int | None:

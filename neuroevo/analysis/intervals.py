@@ -85,7 +85,7 @@ def answers(
     return predicted, ~np.asarray(np.isnan(predicted).any(axis=1))
 
 
-def refuse_training_rows(model: Model, record: Record) -> None:
+def refuse_training_rows(model: Model, record: Record, remedy: str = _REMEDY) -> None:
     """Refuse to calibrate on the very data that the model's scaling was learnt from."""
     columns = [column[~np.isnan(column)] for column in (*record.inputs.T, *record.outputs.T)]
     trained = model.scaling
@@ -95,7 +95,7 @@ def refuse_training_rows(model: Model, record: Record) -> None:
         and abs(column.mean() - trained.centre[at]) <= 1e-6 * trained.scale[at]
         for at, column in enumerate(columns)
     )
-    require(not same, f"Errors on the training data would make the interval too narrow. {_REMEDY}")
+    require(not same, f"Errors on the training data would make the interval too narrow. {remedy}")
 
 
 def encode_held_out_errors(model: Model, dataset: Dataset) -> bytes:

@@ -143,7 +143,7 @@ class Response:
 
 def _rates(rest: Equilibrium) -> Floats:
     """How fast each mode grows, for each sample."""
-    return np.log(np.maximum(np.abs(rest.poles), 1e-9))
+    return np.asarray(np.log(np.maximum(np.abs(rest.poles), 1e-9)))
 
 
 def _first_time(values: Floats, level: float) -> float:
@@ -206,7 +206,7 @@ def _strongest_pairs(model: Model, usual: Floats) -> list[tuple[int, int]]:
     update, scaling = model.update, model.scaling
     numeric = {column.first for column in update.description.columns if not column.labels}
     start = np.where(np.isnan(usual), scaling.centre, usual)
-    effects = {}
+    effects: dict[tuple[int, int], float] = {}
     for source in sorted(numeric & {signal for signal, _ in model.reads}):
         rows, runs = np.tile(start[: update.n_inputs], (model.longest_lag + 200, 1)), []
         for level in (scaling.lowest[source], start[source], scaling.highest[source]):

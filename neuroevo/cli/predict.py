@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> int:
         check_suffix(given.out)
     widths = _half_widths(model, source.parent, steps, given)
     record, grid = _record(model, given)
-    values, answered = intervals.answers(model, record, steps, given.warmup)
+    values, answered = _answers(model, record, steps, given)
     if given.forecast:
         ahead = slice(-given.forecast, None)
         record, values, answered = record.rows(ahead), values[ahead], answered[ahead]
@@ -213,9 +213,27 @@ def _record(model: Model, given: argparse.Namespace) -> tuple[Record, Grid]:
     if given.forecast:
         unknown = np.full((given.forecast, len(model.output_names)), np.nan)
         end = len(record) if grid.places is None else int(np.nanmax(grid.places)) + 1
-        last = record.outputs[max(0, end - model.max_lag) : end]
+        first = end - model.max_lag
+        if model.is_observer:  # its states follow all that was measured since the last gap
+            first = min(first, np.flatnonzero(~record.complete[:end]).max(initial=-1) + 1)
+        last = record.outputs[max(0, first) : end]
         return Record(np.empty((len(last) + given.forecast, 0)), np.vstack([last, unknown])), Grid()
     return record, grid
+
+
+def _answers(
+    model: Model, record: Record, steps: int | None, given: argparse.Namespace
+) -> tuple[Floats, Bools]:
+    warmup, before = given.warmup, 0
+    if given.forecast:
+        warmup = max(model.max_lag, len(record) - given.forecast)
+    elif given.start and warmup is None and len(record):
+        # Hidden states settle before the file, as if the plant had stood at its first inputs.
+        before = model.max_lag - model.longest_lag
+        rows = np.append(np.zeros(before, np.int64), np.arange(len(record)))
+        record = Record(record.inputs[rows], record.outputs[rows])
+    values, answered = intervals.answers(model, record, steps, warmup)
+    return values[before:], answered[before:]
 
 
 def _half_widths(

@@ -225,3 +225,17 @@ def test_a_model_file_needs_no_heavy_library_and_prints_only_the_table():
     )
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert (lines[0], len(lines)) == ("y,w", 41)
+
+
+def test_start_and_forecast_set_hidden_states_from_what_is_known():
+    states = {"states": 2, "innovation_lags": [1], "warmup": 9}
+    model = random_model(lags=[[0], [2], [1]], **states)
+    inputs = prepared(model)[["u", "v"]]
+    stood = np.vstack([np.tile(inputs[:1], (7, 1)), inputs])
+    expected = plain_run(model, stood, np.full((9, 1), 2.5))[7:]
+    np.testing.assert_allclose(predicted(inputs, "--start", "2.5"), expected)
+
+    model = random_model(inputs=(), lags=[[1]], **states)
+    frame = prepared(model)
+    expected = plain_run(model, np.empty((45, 0)), frame.to_numpy())[40:]
+    np.testing.assert_allclose(predicted(frame, "--forecast", "5"), expected, rtol=1e-12)

@@ -77,10 +77,10 @@ def network(model: Model) -> Sheet:
     lines = np.isfinite(wiring.weights).sum() + np.isfinite(wiring.gains).sum()
     if not wiring.units or (lines <= _MOST_LINES and tallest <= _TALLEST_LAYER):
         size = 9.0, min(16, max(3.2, 1.3 + 0.27 * tallest))
-        return Sheet("network", [partial(_layers, wiring)], 1, size)
+        return Sheet("network", [partial(_layers, wiring)], 1, size, None)
     rows = min(_MOST_LABELS, len(wiring.inputs) + len(wiring.outputs))
     size = min(16, max(8, 4 + 0.11 * len(wiring.units))), max(4, 2.2 + 0.14 * rows)
-    return Sheet("network", [partial(_grid, wiring)], 1, size)
+    return Sheet("network", [partial(_grid, wiring)], 1, size, None)
 
 
 def _layers(wiring: Wiring, axes: Axes) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from neuroevo.analysis import scoring
 from neuroevo.analysis.figures.style import drawable, plottable
 from neuroevo.common.arrays import Floats, Ints
 from neuroevo.common.errors import require
-from neuroevo.data.dataset import Dataset
+from neuroevo.data.dataset import Dataset, Record
 from neuroevo.network.model import Model
 
 
@@ -30,9 +31,9 @@ class Output:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The scored rows of the test data or, without any, of the training data."""
+    """The scored rows of some records."""
 
-    role: str  # which of the two, for headings
+    role: str  # what data they are, for headings
     dynamic: bool
     runs_free: bool  # whether the free run judges it
     outputs: list[Output]
@@ -43,14 +44,23 @@ class Evidence:
     sample_time: float | None
 
 
-def gather(model: Model, dataset: Dataset, role: str | None = None) -> Evidence:
+def gather(model: Model, dataset: Dataset) -> Evidence:
     """Predict and simulate the same rows that the run's errors were taken on."""
     require(
         (model.input_names, model.output_names) == (dataset.input_names, dataset.output_names),
         "The data has other columns than the model. Restore the data, or fit again.",
     )
-    records = dataset.test or dataset.train
     warmup = dataset.warmup if dataset.test and model.dynamic else model.max_lag
+    role = "test data" if dataset.test else "training data"
+    return evidence_on(
+        model, dataset.test or dataset.train, warmup, dataset.judged_in_free_run, role
+    )
+
+
+def evidence_on(
+    model: Model, records: Sequence[Record], warmup: int, runs_free: bool, role: str
+) -> Evidence:
+    """Predict and simulate the rows after each warm-up."""
     parts = scoring.compare(model, records, warmup)
     starts = np.cumsum([0, *map(len, records)])
 
@@ -59,12 +69,12 @@ def gather(model: Model, dataset: Dataset, role: str | None = None) -> Evidence:
 
     measured, predicted = joined("measured"), plottable(joined("predicted"))
     runs = plottable(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
-    judged = runs if dataset.judged_in_free_run else predicted.T
+    judged = np.asarray(runs) if runs_free else predicted.T
     names = map(drawable, model.output_names)
     return Evidence(
-        role or ("test data" if dataset.test else "training data"),
+        role,
         model.dynamic,
-        dataset.judged_in_free_run,
+        runs_free,
         [Output(*each) for each in zip(names, measured.T, predicted.T, runs, judged, strict=True)],
         list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
         np.concatenate([starts[p.record] + np.arange(p.rows.start, p.rows.stop) for p in parts]),

@@ -33,7 +33,7 @@ def measured_against_predicted(evidence: Evidence) -> Sheet:
         style.title(axes, f"{_kind(evidence)}: {_score(output, output.judged)}")
 
     panels = [partial(draw, output) for output in evidence.outputs]
-    return Sheet("measured_against_predicted", panels, columns=3, panel_size=(4.8, 4.6))
+    return Sheet("measured_against_predicted", panels, columns=3, panel_size=(5, 4.8))
 
 
 def over_time(evidence: Evidence, runs_free: bool) -> Sheet:
@@ -72,7 +72,7 @@ def over_time(evidence: Evidence, runs_free: bool) -> Sheet:
         panels += [partial(draw, output, values, False), partial(error, output, values)]
         if count > 5 * _CLOSE_UP_ROWS:
             panels.append(partial(draw, output, values, True))
-    return Sheet("free_run" if runs_free else "one_step", panels, columns=1, panel_size=(10, 2.6))
+    return Sheet("free_run" if runs_free else "one_step", panels, columns=1, panel_size=(10, 2.8))
 
 
 def errors(evidence: Evidence) -> Sheet:

@@ -53,10 +53,10 @@ def error_against_size(folder: Path, result: Mapping[str, Any]) -> Sheet:
             axes.update_datalim([(0, 0)])  # a lone model needs the origin to give it a scale
             axes.autoscale()
         style.choose_scale(axes, "y")
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.set(xlabel="parameters", ylabel=f"RMSE{kind}")
         if axes.lines:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
         style.title(axes, "Error against size" + ("" if tried else " (this recipe keeps one size)"))
 
-    return Sheet("error_against_size", [draw], columns=1, panel_size=(7.5, 4.4))
+    return Sheet("error_against_size", [draw], 1, (7.5, 4.4), (0.95, 0.3, 1.15, 0.5))

@@ -42,6 +42,7 @@ def applied() -> Iterator[None]:
     settings: dict[str, Any] = {
         "text.parse_math": False,  # a name with two dollar signs is no formula
         "font.family": ["sans-serif", *sorted({*_OTHER_FONTS} & {*get_font_names()})],
+        "text.hinting": "none",  # hinting each letter takes a tenth of the drawing time
         "font.size": 9,
         "figure.dpi": 110,
         "axes.spines.top": False,

@@ -200,7 +200,7 @@ def test_the_envelope_keeps_a_spike_and_a_gap():
 
 def test_panels_that_overflow_a_file_continue_in_the_next(tmp_path):
     drawn = []
-    paths = Sheet("many", [drawn.append] * 7, columns=1, panel_size=(2, 1)).save(tmp_path)
+    paths = Sheet("many", [drawn.append] * 7, columns=1, panel_size=(2, 1.5)).save(tmp_path)
     assert ([path.name for path in paths], len(drawn)) == (["many.png", "many_2.png"], 7)
 
 
