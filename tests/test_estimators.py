@@ -124,7 +124,7 @@ def test_groups_reach_the_fit(monkeypatch):
     seen, fit = [], estimators.fit
     monkeypatch.setattr(estimators, "fit", lambda *given: seen.append(given[0]) or fit(*given))
     NetworkRegressor(**QUICK).fit(*table(6), groups=list("bbaacc"))
-    assert seen[0].groups.tolist() == [1, 1, 0, 0, 2, 2]
+    assert seen[0].dataset.groups.tolist() == [1, 1, 0, 0, 2, 2]
     with pytest.raises(NeuroevoError, match="one label for each row"):
         NetworkRegressor(**QUICK).fit(*table(6), groups=[1, 2])
 

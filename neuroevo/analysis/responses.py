@@ -16,7 +16,8 @@ from neuroevo.common.text import printable
 from neuroevo.network.equilibria import Equilibrium, rest_points
 from neuroevo.network.model import Model
 
-MOST_PAIRS = 6
+_MOST_PAIRS = 6
+_MOST_POLES = 150  # each point of a curve needs them all, at a cost that grows as their cube
 _CURVE_POINTS = 41
 _LEVELS = (0.15, 0.5, 0.85)  # along the static curve
 # A mode with a longer time constant than this, in samples, counts as an integrator.
@@ -169,11 +170,12 @@ def _dominant(poles: NDArray[Any], transient: Floats) -> complex:
 def responses(model: Model) -> list[Response]:
     """The strongest few pairs of an input and an output, among those that have rest points."""
     try:
-        if not (model.dynamic and model.update.n_inputs):
-            return []
+        starts = model.update.description.starts
     except NeuroevoError:  # its weights overflow in the data's units
         return []
     scaling, n_inputs = model.scaling, len(model.input_names)
+    if not model.dynamic or starts[-1] - starts[n_inputs] > _MOST_POLES:
+        return []
     usual = np.append(scaling.centre[:n_inputs], np.full(len(model.output_names), np.nan))
     for _, labels, first in model.categories:
         own = usual[first : first + len(labels)]
@@ -215,7 +217,7 @@ def _strongest_pairs(model: Model, usual: Floats) -> list[tuple[int, int]]:
         with np.errstate(all="ignore"):
             moves = np.fmax.reduce(np.ptp(runs, axis=0)) / scaling.scale[update.outputs]
         effects |= {(source, output): move for output, move in enumerate(moves) if move > 1e-3}
-    return sorted(sorted(effects, key=lambda pair: -effects[pair])[:MOST_PAIRS])
+    return sorted(sorted(effects, key=lambda pair: -effects[pair])[:_MOST_PAIRS])
 
 
 def about_responses(model: Model) -> list[str]:

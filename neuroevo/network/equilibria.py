@@ -12,9 +12,9 @@ from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.network.update import Update
 
-# A network may rest anywhere far from its data. Within this share of the training range on
-# either side of it, a rest point is taken seriously.
-_MARGIN = 0.5
+# A network may rest anywhere far from its data. As shares of the training range on either side
+# of it: how far out a rest point is plausible, and how far a further one is worth a warning.
+_PLAUSIBLE, _WORTH_NAMING = 0.5, 0.02
 _SPREAD_STARTS, _RANDOM_STARTS, _SETTLING_STEPS = 7, 8, 200
 _MOST_ITERATIONS = 80
 # A mode this near the unit circle is an integrator's, up to rounding.
@@ -34,7 +34,7 @@ class Equilibrium:
     poles: NDArray[np.inexact] = field(repr=False)  # without those of the inputs' lags
     jacobian: Floats = field(repr=False)  # a row of `Update.slopes`
     plausible: bool = field(repr=False)  # whether it lies in or near the training range
-    others: tuple[Equilibrium, ...] = field(default=(), repr=False)  # further plausible ones
+    others: tuple[Equilibrium, ...] = field(default=(), repr=False)  # within the training range
 
     @property
     def integrates(self) -> bool:
@@ -103,7 +103,13 @@ def rest_points(update: Update, wanted: Floats) -> list[Equilibrium | None]:
         distinct = samples[rests][order[~np.tril(near, -1).any(axis=1)]]
         each = [_described(update, sample) for sample in distinct]
         each.sort(key=lambda rest: (not rest.plausible, not rest.stable))
-        others = tuple(rest for rest in each[1:] if rest.plausible)
+        others = tuple(
+            rest
+            for rest in each[1:]
+            if _inside(update, rest.inputs, rest.outputs, _WORTH_NAMING)[
+                free[: wanted.shape[1]]
+            ].all()
+        )
         found.append(replace(each[0], others=others) if each else None)
     return found
 
@@ -168,18 +174,22 @@ def _solve(update: Update, samples: Floats, free: Bools, scale: Floats) -> Bools
     return solved
 
 
+def _inside(update: Update, inputs: Floats, outputs: Floats, share: float) -> Bools:
+    scaling, signals = update.model.scaling, np.append(inputs, outputs)
+    margin = share * np.maximum(scaling.highest - scaling.lowest, 1e-9 * scaling.scale)
+    return (scaling.lowest - margin <= signals) & (signals <= scaling.highest + margin)
+
+
 def _described(update: Update, sample: Floats) -> Equilibrium:
-    scaling, (jacobian,) = update.model.scaling, update.slopes(sample[None])[1]
+    inputs, outputs = sample[: update.n_inputs], sample[update.outputs]
+    (jacobian,) = update.slopes(sample[None])[1]
     poles = np.linalg.eigvals(update.matrices(jacobian, inputs=False)[0])
-    measured = sample[: update.outputs.stop]
-    margin = _MARGIN * np.maximum(scaling.highest - scaling.lowest, 1e-9 * scaling.scale)
-    inside = (scaling.lowest - margin <= measured) & (measured <= scaling.highest + margin)
     return Equilibrium(
-        sample[: update.n_inputs],
-        sample[update.outputs],
+        inputs,
+        outputs,
         bool(np.abs(poles).max(initial=0) < 1 - _NEUTRAL),
         update.holding(sample),
         poles,
         jacobian,
-        bool(inside.all()),
+        bool(_inside(update, inputs, outputs, _PLAUSIBLE).all()),
     )

@@ -72,3 +72,4 @@ def test_the_summary_of_many_signals_stays_short_and_a_table_has_none():
     model = random_model(inputs=tuple("abcde"), outputs=("y", "w"), lags=[[1]] * 7)
     assert len(responses(model)) == 6
     assert about_responses(random_model()) == []
+    assert about_responses(random_model(lags=[[1], [1], [1, 2000]])) == []
