@@ -156,6 +156,6 @@ def _binary(name: str, sources: dict[str, str]) -> dict[str, bytes]:
     warnings.warn(
         f"The FMU holds only its sources, as {failure}. Let your simulator compile them, or set CC "
         "to a compiler that takes gcc's options and export again.",
-        stacklevel=5,
+        stacklevel=6,
     )
     return {}
