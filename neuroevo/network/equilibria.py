@@ -177,7 +177,7 @@ def _solve(update: Update, samples: Floats, free: Bools, scale: Floats) -> Bools
 def _inside(update: Update, inputs: Floats, outputs: Floats, share: float) -> Bools:
     scaling, signals = update.model.scaling, np.append(inputs, outputs)
     margin = share * np.maximum(scaling.highest - scaling.lowest, 1e-9 * scaling.scale)
-    return (scaling.lowest - margin <= signals) & (signals <= scaling.highest + margin)
+    return np.asarray((scaling.lowest - margin <= signals) & (signals <= scaling.highest + margin))
 
 
 def _described(update: Update, sample: Floats) -> Equilibrium:
