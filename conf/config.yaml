@@ -56,3 +56,4 @@ objective:
   error: null
   horizon: null
   precision: null
+  folds: null

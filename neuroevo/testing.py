@@ -19,9 +19,9 @@ from neuroevo.search.discovery import discover
 from neuroevo.search.loop import SURVIVORS, Search, Slot
 from neuroevo.search.operators import Mutation, Operator, Selection
 from neuroevo.search.population import Population
-from neuroevo.tasks.network_objective import NetworkObjective
 from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
 from neuroevo.tasks.network_task import NetworkTask
+from neuroevo.tasks.structure import NetworkObjective
 
 GENERATIONS = 6
 POPULATION = 11

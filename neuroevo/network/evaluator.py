@@ -29,9 +29,10 @@ class Evaluator(ABC, Generic[Part]):
 
     step_seconds = 0.0  # what a row costs in waiting for the one before it
 
-    def __init__(self, n_rows: int, n_scored: int, dtype: np.dtype[Any]) -> None:
-        """`n_rows` are computed, and the errors of `n_scored` count."""
-        self.n_rows, self.n_scored, self.dtype = n_rows, n_scored, dtype
+    def __init__(self, scored: Bools, dtype: np.dtype[Any]) -> None:
+        """`scored` says for each row that is computed whether its error counts."""
+        n_rows, self.n_scored = len(scored), int(np.count_nonzero(scored))
+        self.n_rows, self.scored, self.dtype = n_rows, scored, dtype
         self._term_seconds = n_rows * dtype.itemsize * 2e-12
         self._cuts: dict[int, list[Part]] = {}
         # A power of two, which threads share evenly.
@@ -77,6 +78,14 @@ class Evaluator(ABC, Generic[Part]):
         for own, gram in zip(sums, grams, strict=True):
             join_parts(own, scale, gram)
         return grams
+
+    @abstractmethod
+    def tiles(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        """The rows as a population of one meets them."""
+
+    @abstractmethod
+    def errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        """The weighted errors of a population of one, rows x outputs. It needs float64 data."""
 
     def _in_parts(self, count: int) -> list[Part]:
         if count not in self._cuts:

@@ -7,63 +7,47 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.common.arrays import Bools, Floats, Ints
+from neuroevo.common.arrays import Bools, Floats
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.wiring import Steps, Wiring
 from neuroevo.network.layout import Layout
 from neuroevo.network.packing import Packing, lone_packing, packings_for
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
-from neuroevo.network.terms import Regressor, lagged
+from neuroevo.network.terms import Regressor
 
-__all__ = ["FreeRunEvaluator", "Steps", "Wiring", "connections", "recorded", "trajectory", "wire"]
+__all__ = [
+    "FreeRunEvaluator",
+    "Steps",
+    "Wiring",
+    "kernel_signals",
+    "recorded",
+    "trajectory",
+    "wire",
+]
+
+
+def kernel_signals(signals: Floats, fixed: Floats, dtype: Any) -> tuple[Floats, Floats, Floats]:
+    """Standardised inputs, outputs and fixed terms, as any number of wirings can share them."""
+    inputs, outputs = np.hsplit(signals, [signals.shape[1] - fixed.shape[1]])
+    inputs, outputs, fixed = (np.ascontiguousarray(x, dtype) for x in (inputs, outputs, fixed))
+    return inputs, outputs, fixed
 
 
 def wire(
-    signals: Floats,
-    fixed: Floats,
+    signals: tuple[Floats, Floats, Floats],
     regressors: tuple[Regressor, ...],
     product_slopes: Floats,
-    dtype: Any,
     basis: Floats | None = None,
     n_states: int = 0,
 ) -> Wiring:
-    """Connect a network to standardised signals, whose last columns are the outputs.
+    """Connect a network to `kernel_signals`.
 
     Lags of inputs must come first among the regressors. With a `basis`, the network sees
-    `basis @ regressors`, which may mix only those that are fed back.
+    `basis @ regressors`, which must leave those first ones as they are.
     """
-    n_inputs = signals.shape[1] - fixed.shape[1]
-    n_sources = sum(signal < n_inputs for signal, _ in regressors)
-    columns, sources = signals[:, :n_inputs], regressors[:n_sources]
-    if basis is not None:
-        columns = lagged(signals, sources) @ basis[:n_sources, :n_sources].T
-        regressors = (
-            *(Regressor(i - n_sources + n_inputs, 0) for i in range(n_sources)),
-            *regressors[n_sources:],
-        )
-    wiring = Wiring(
-        np.ascontiguousarray(columns, dtype),
-        *connections(regressors, n_inputs, fixed.shape[1], n_states, dtype, basis),
-        np.ascontiguousarray(signals[:, n_inputs:], dtype),
-        np.zeros((0, 0), dtype),
-        np.ascontiguousarray(fixed, dtype),
-        product_slopes.astype(dtype),
-    )
-    if basis is not None:
-        wiring.sources[:, 0] = np.arange(n_sources)
-    return wiring
-
-
-def connections(
-    regressors: tuple[Regressor, ...],
-    n_inputs: int,
-    n_outputs: int,
-    n_states: int,
-    dtype: Any,
-    basis: Floats | None = None,
-) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints, int]:
-    """The fields of a `Wiring` that hold no data."""
+    inputs, outputs, fixed = signals
+    n_inputs, n_outputs, dtype = inputs.shape[1], outputs.shape[1], outputs.dtype
     pairs = np.array(regressors, dtype=np.int64).reshape(-1, 2)
     n_sources = int((pairs[:, 0] < n_inputs).sum())
     fed_back = pairs[n_sources:] - [n_inputs, 0]
@@ -77,9 +61,10 @@ def connections(
     np.maximum.at(reach, channels, lags)
     longest = int(lags.max(initial=0))
     # An innovation depends on its output. Links are sorted by output, the oldest first.
-    outputs = np.where(channels < n_outputs, channels, channels - n_outputs)
-    keys, link = np.unique(outputs * (longest + 1) + longest - lags, return_inverse=True)
-    return (
+    linked = np.where(channels < n_outputs, channels, channels - n_outputs)
+    keys, link = np.unique(linked * (longest + 1) + longest - lags, return_inverse=True)
+    return Wiring(
+        inputs,
         np.ascontiguousarray(pairs[:n_sources]),
         np.searchsorted(features, np.arange(len(mixing) + 1)),
         np.column_stack([channels, lags, link]),
@@ -87,6 +72,10 @@ def connections(
         np.column_stack([keys // (longest + 1), longest - keys % (longest + 1)]),
         reach,
         longest,
+        outputs,
+        np.zeros((0, 0), dtype),
+        fixed,
+        product_slopes.astype(dtype),
     )
 
 
@@ -144,13 +133,13 @@ class FreeRunEvaluator(Evaluator[Steps]):
 
     def __init__(self, wiring: Wiring, steps: Steps) -> None:
         self.wiring, self.steps = wiring, steps
-        super().__init__(
-            len(steps.rows), int(np.count_nonzero(steps.scored)), wiring.measured.dtype
-        )
+        super().__init__(steps.scored > 0, wiring.measured.dtype)
         # Stretches that run side by side share the wait.
         self.step_seconds = 50e-9 / np.clip(steps.restarts.sum() // len(self.parts), 1, 3).item()
 
     def _cut(self, count: int) -> list[Steps]:
+        if count == 1:
+            return [self.steps]
         starts = np.append(np.flatnonzero(self.steps.restarts), self.n_rows)
         even = np.linspace(0, self.n_rows, count + 1)
         cuts = np.unique(starts[np.abs(starts[:, None] - even).argmin(axis=0)])
@@ -191,4 +180,13 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Steps, gram: Floats
     ) -> None:
         tiles, _ = recorded(layout, weights, mask, self.wiring, part)
-        tiles_gram(layout, weights, mask, live, tiles, gram[None], self.wiring, part)
+        tiles_gram(layout, weights, mask, live, tiles, gram, self.wiring, part)
+
+    def tiles(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        return recorded(layout, weights, mask, self.wiring, self.steps)[0]
+
+    def errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        outputs = trajectory(layout, weights[0], mask[0], self.wiring, self.steps)
+        errors = outputs[:, : layout.n_measured] - self.wiring.measured[self.steps.rows]
+        errors *= self.steps.scored[:, None]
+        return errors

@@ -20,7 +20,7 @@ from neuroevo.network import bridges, clocked, model_file
 from neuroevo.network.columns import as_columns, as_record, as_vector
 from neuroevo.network.description import describe
 from neuroevo.network.equilibria import Equilibrium, equilibrium
-from neuroevo.network.free_run_evaluator import Steps, Wiring, trajectory, wire
+from neuroevo.network.free_run_evaluator import Steps, Wiring, kernel_signals, trajectory, wire
 from neuroevo.network.layout import Layout
 from neuroevo.network.row_evaluator import row_outputs
 from neuroevo.network.terms import Regressor, Scaling, fixed_part, lagged, side_by_side
@@ -373,8 +373,8 @@ class Model:
         return values
 
     def _wiring(self, signals: Floats, fixed: Floats) -> Wiring:
-        slopes = self.product_slopes
-        return wire(signals, fixed, self.regressors, slopes, np.float64, n_states=self.n_states)
+        shared = kernel_signals(signals, fixed, np.float64)
+        return wire(shared, self.regressors, self.product_slopes, n_states=self.n_states)
 
     def _run(self, signals: Floats, fixed: Floats, rows: Ints, observed: Bools) -> Floats:
         """Outputs and next states. The run restarts wherever the rows do not follow on."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.common.arrays import Bools, Floats, Ints
+from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.threads import parallel_map, threads_for
 from neuroevo.network.evaluator import Evaluator
 from neuroevo.network.kernels import rows
@@ -18,7 +18,6 @@ from neuroevo.network.layout import Layout
 # A Jacobian is formed this many values at a time, which stay in the second-level cache.
 BLOCK_VALUES = 32 * 1024
 _NO_CEILINGS = _UNWEIGHTED = np.empty(0)
-UNCUT = np.array([0, 1 << 62])
 
 
 def empty_tiles(n_rows: int, n_features: int, n_outputs: int, dtype: Any) -> Floats:
@@ -50,7 +49,12 @@ def row_outputs(
     tiles = to_tiles(x, x[:, :0], product_slopes, np.float64)
     y = np.empty((len(tiles), layout.n_outputs, tiles.shape[2]))
     rows.outputs(weights[None], mask[None], *layout.kernel_shape, tiles, y)
-    return y.transpose(0, 2, 1).reshape(-1, layout.n_outputs)[: len(x)]
+    return untiled(y, len(x))
+
+
+def untiled(tiles: Floats, n_rows: int) -> Floats:
+    """From tiles x columns x lanes to rows x columns."""
+    return tiles.transpose(0, 2, 1).reshape(len(tiles) * tiles.shape[2], tiles.shape[1])[:n_rows]
 
 
 def tiles_gram(
@@ -59,14 +63,13 @@ def tiles_gram(
     mask: Bools,
     live: Bools,
     tiles: Floats,
-    grams: Floats,
+    gram: Floats,
     wiring: Wiring | None = None,
     steps: Steps | None = None,
-    cuts: Ints = UNCUT,
 ) -> None:
     """`fill_gram`, on independent rows or on the tiles of a free run."""
     network = weights, mask, *layout.kernel_shape
-    fill_gram(*network, live, tiles, wiring, steps, BLOCK_VALUES, cuts, grams)
+    fill_gram(*network, live, tiles, wiring, steps, BLOCK_VALUES, gram)
 
 
 class RowEvaluator(Evaluator[Floats]):
@@ -75,13 +78,17 @@ class RowEvaluator(Evaluator[Floats]):
     def __init__(
         self, x: Floats, y: Floats, product_slopes: Floats, dtype: Any, roots: Floats | None = None
     ) -> None:
-        self.tiles = to_tiles(x, y, product_slopes, dtype, roots)
-        super().__init__(len(x), len(x), self.tiles.dtype)
+        self._tiles = to_tiles(x, y, product_slopes, dtype, roots)
+        super().__init__(
+            np.ones(len(x), np.bool_) if roots is None else roots > 0, self._tiles.dtype
+        )
 
     def _cut(self, count: int) -> list[Floats]:
-        n_tiles = len(self.tiles)
+        n_tiles = len(self._tiles)
         count = min(count, max(1, n_tiles))
-        return [self.tiles[n_tiles * k // count : n_tiles * (k + 1) // count] for k in range(count)]
+        return [
+            self._tiles[n_tiles * k // count : n_tiles * (k + 1) // count] for k in range(count)
+        ]
 
     def squared_errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         return self._summed(self._squared_errors, layout, weights, mask)
@@ -123,4 +130,13 @@ class RowEvaluator(Evaluator[Floats]):
     def _gram(
         self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Floats, gram: Floats
     ) -> None:
-        tiles_gram(layout, weights, mask, live, part, gram[None])
+        tiles_gram(layout, weights, mask, live, part, gram)
+
+    def tiles(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        return self._tiles
+
+    def errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
+        tiles = self._tiles
+        y = np.empty((len(tiles), layout.n_outputs, tiles.shape[2]))
+        rows.outputs(weights, mask, *layout.kernel_shape, tiles, y)
+        return untiled((y - tiles[:, -1 - layout.n_outputs : -1]) * tiles[:, -1:], self.n_rows)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from neuroevo.common.errors import require
 from neuroevo.common.settings import check_range
+from neuroevo.common.threads import parallel_map
 from neuroevo.search.objective import Counter
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Meter:
     budget: Budget
     counter: Counter
     generations: int = 0
+    # The share done of the work that a strategy has set itself, for operators that follow it.
+    own_progress: float = 0.0
+    reserved: int = 0  # evaluations that `affords` keeps back
     refusals: int = 0  # how often work was turned down for want of evaluations
     _started: float = field(default_factory=time.perf_counter)
 
@@ -52,7 +59,7 @@ class Meter:
 
     def affords(self, evaluations: int) -> bool:
         """Whether that many more evaluations fit and there is time left."""
-        if evaluations > self.evaluations_left:
+        if evaluations + self.reserved > self.evaluations_left:
             self.refusals += 1
             return False
         return self.budget.seconds is None or self.seconds < self.budget.seconds
@@ -63,6 +70,17 @@ class Meter:
             self.shares(),
             "Nothing would stop this run. Set budget.generations, .evaluations or .seconds.",
         )
+
+    def map(self, job: Callable[[int], Result], seconds: Sequence[float]) -> list[Result]:
+        """Do the numbered jobs, which take about so long: on threads, and the longest first.
+
+        Under a limit on evaluations they go in turn, so that it always cuts off the same ones.
+        """
+        if self.budget.evaluations is not None:
+            return [job(number) for number in range(len(seconds))]
+        order = sorted(range(len(seconds)), key=lambda number: -seconds[number])
+        results = dict(zip(order, parallel_map(job, order, sum(seconds)), strict=True))
+        return [results[number] for number in range(len(seconds))]
 
     def shares(self) -> dict[str, float]:
         """The share spent of each limit that is set."""

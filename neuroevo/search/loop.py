@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -23,10 +25,10 @@ SURVIVORS = "selection"
 
 @dataclass(frozen=True)
 class Schedule:
-    """When a slot's operator acts, and on which rows."""
+    """When a slot's operator acts, and on which individuals."""
 
     every: int = 1  # generations
-    best: int | None = None  # only this many of the best rows
+    best: int | None = None  # only this many of the best individuals
     times: int = 1  # applications in a row
 
     def __post_init__(self) -> None:
@@ -46,19 +48,19 @@ class Slot:
 
 @compiled
 def _survey(fitness: Floats) -> tuple[int, int]:
-    """How many rows are unscored, and the best row if none is."""
+    """How many individuals are unscored, and the place of the best if none is."""
     unscored = leader = 0
-    for row in range(len(fitness)):
-        unscored += np.isnan(fitness[row])
-        leader = row if fitness[row] < fitness[leader] else leader
+    for place in range(len(fitness)):
+        unscored += np.isnan(fitness[place])
+        leader = place if fitness[place] < fitness[leader] else leader
     return unscored, leader
 
 
 @compiled
 def _settle(losses: Floats) -> int:
-    """Turn each loss that is not finite into infinity, and return the best row."""
-    for row in range(len(losses)):
-        losses[row] = losses[row] if np.isfinite(losses[row]) else np.inf
+    """Turn each loss that is not finite into infinity, and return the best one's place."""
+    for place in range(len(losses)):
+        losses[place] = losses[place] if np.isfinite(losses[place]) else np.inf
     return _survey(losses)[1]
 
 
@@ -87,7 +89,7 @@ class Search:
             slot.operator.ignores_losers and slot.schedule == Schedule() for slot in self.slots
         )
         first = parents.take([0])
-        # One row: the best candidate ever scored.
+        # The best individual ever scored, as a population of one.
         self.best = replace(first, weights=self.repair(first.weights), fitness=np.array([np.inf]))
         self.parents = self.score(parents)
         # The last generation's trials, as scored before the survivors were chosen. Those that
@@ -97,11 +99,11 @@ class Search:
     @property
     def progress(self) -> float:
         """The share of the run's budget that is spent, from 0 to 1."""
-        return min(1.0, max(self.meter.shares().values(), default=0.0))
+        return min(1.0, max([self.meter.own_progress, *self.meter.shares().values()]))
 
     @property
     def error(self) -> float:
-        """The best candidate's error in the user's terms."""
+        """The best individual's error in the user's terms."""
         return self.objective.error(self.best.fitness.item(), self.best.mask[0])
 
     def affords(self, evaluations: int) -> bool:
@@ -121,12 +123,34 @@ class Search:
         return clip(weights, box, self.rng) if box.binding else weights
 
     def score(self, population: Population) -> Population:
-        """Bound and score the unscored rows, and note the best.
+        """Bound and score the unscored individuals, and note the best.
 
-        A loss that is not finite becomes infinity, and so does a row that the budget's
+        A loss that is not finite becomes infinity, and so does an individual that the budget's
         evaluations no longer cover.
         """
         return self._score(population, None)
+
+    def each(
+        self,
+        population: Population,
+        change: Callable[[Population, np.random.Generator], Population],
+        share: float = 1.0,
+    ) -> Population:
+        """Apply `change(individual, rng)` to a random share of the individuals, on threads.
+
+        It takes and returns a population of one, and draws only from the generator that it gets.
+        """
+        chosen = np.flatnonzero(self.rng.random(len(population)) < share)
+        if not len(chosen):
+            return population
+        seeds = self.rng.integers(1 << 62, size=len(chosen))
+
+        def apply(place: int) -> Population:
+            rng = np.random.Generator(np.random.SFC64(seeds[place]))
+            return change(population.take(chosen[place : place + 1]), rng)
+
+        costs = [self.objective.cost(population.mask[place]) for place in chosen]
+        return population.with_rows(chosen, Population.concatenate(self.meter.map(apply, costs)))
 
     def _score(self, population: Population, ceilings: Floats | None) -> Population:
         unscored, leader = _survey(population.fitness)
@@ -173,6 +197,8 @@ class Search:
     def _scored(self, population: Population, ceilings: Floats | None) -> Population:
         """With the losses as they come, which are still to be settled."""
         weights, mask = self._bounded(population.weights), population.mask
+        if self.objective.validates:
+            return self.objective.judge(replace(population, weights=weights), self.meter)
         covered = self.meter.evaluations_left
         if covered >= len(weights) and ceilings is not None:
             losses = self.objective.loss_below(weights, mask, ceilings)
@@ -200,6 +226,7 @@ class Search:
     def _operate(self, slot: Slot, offspring: Population) -> Population:
         operator, schedule = slot.operator, slot.schedule
         kind, method = operator.kind, getattr(operator, operator.method_name)
+        trains = kind == "local_search" and self.objective.validates
         for _ in range(schedule.times):
             # The survivors' slot has just been scored.
             if kind == "selection" and offspring is not self.offspring:
@@ -207,13 +234,33 @@ class Search:
             elif kind == "local_search" and self.objective.box.binding:
                 offspring = offspring.with_weights(self._bounded(offspring.weights))
             first_use = self.generation < schedule.every
-            offspring = self._guarded(operator, offspring) if first_use else method(offspring, self)
+            if trains:
+                self.meter.reserved = self.objective.judging_evaluations * len(offspring)
+                offspring = self.each(offspring, partial(self._train, operator))
+                self.meter.reserved = 0
+            elif first_use:
+                offspring = self._guarded(operator, offspring)
+            else:
+                offspring = method(offspring, self)
             if not self._well_formed(offspring):
                 raise NeuroevoError(
                     f"{operator.plugin_name} returned no candidates, or arrays of the wrong shape. "
                     "It must return a Population, such as offspring.with_weights(...)."
                 )
         return offspring
+
+    def _train(
+        self, operator: Operator, individual: Population, rng: np.random.Generator
+    ) -> Population:
+        """Each individual has a loss of its own, and so a local search of its own."""
+        own = copy.deepcopy(operator)
+
+        def improve(objective: Objective, start: Population) -> Population:
+            search = Search(objective, (), start, rng, self.meter)
+            search.generation = self.generation
+            return search.score(own(search.parents, search))
+
+        return self.objective.train(individual, improve, self.meter)
 
     def _guarded(self, operator: Operator, offspring: Population) -> Population:
         """Writing to the input would change the parents under their old fitness, unnoticed."""

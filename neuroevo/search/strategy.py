@@ -28,6 +28,8 @@ class Outcome:
     # What the errors in `by_size` were measured on.
     judged_on: str = "training"
     notes: list[str] = field(default_factory=list)  # sentences for the summary
+    scores: dict[str, float] = field(default_factory=dict)  # further keys of result.json
+    linear: Any = None  # the best linear model that the search met
 
 
 class Strategy(Plugin, ABC):

@@ -23,6 +23,8 @@ class NetworkSettings:
     bound: float = math.inf  # every weight stays within +-bound
     spread: float = 1.0  # first weights are drawn within +-spread
     density: float = 1.0  # the chance that a switch starts on
+    # Where the structure is searched: whether `nodes` is the size, and not only a bound on it.
+    exact: bool = False
     states: int | None = None  # hidden ones; left unset, none unless the structure is searched
 
     def __post_init__(self) -> None:
@@ -53,10 +55,13 @@ class ObjectiveSettings:
     horizon: int | None = None
     # Of the loss and the gradient. Jacobians and all reported errors are float64.
     precision: str = "float32"
+    # With folds, the structure is searched, weights have a prior, and fitness is cross-validated.
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         if self.error is not None and self.error not in ERRORS:
             raise unknown_name("error", self.error, ERRORS)
         if self.precision not in PRECISIONS:
             raise unknown_name("precision", self.precision, PRECISIONS)
+        check_range("folds", self.folds, 2, 20)
         check_range("horizon", self.horizon, 1)

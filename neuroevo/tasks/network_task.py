@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,23 @@ from neuroevo.analysis.responses import about_responses
 from neuroevo.analysis.summary import about_model
 from neuroevo.common.arrays import Ints
 from neuroevo.common.errors import require
-from neuroevo.common.limits import MAX_WEIGHTS, check_limit
 from neuroevo.common.settings import check_range
 from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset, Record
 from neuroevo.data.folds import assign_folds, related_rows
 from neuroevo.network.export.mathematics import readable_equations
-from neuroevo.network.layout import Layout
 from neuroevo.search.objective import (
     Counter,
 )
 from neuroevo.search.strategy import Outcome
 from neuroevo.search.task import Task
-from neuroevo.tasks.network_objective import NetworkObjective
+from neuroevo.tasks.linear_fits import linear_baseline
 from neuroevo.tasks.network_settings import NetworkSettings, ObjectiveSettings
-from neuroevo.tasks.training_data import Design, TrainingData, free_run_steps, linear_baseline
+from neuroevo.tasks.structure import NetworkObjective
+from neuroevo.tasks.training_data import TrainingData
+from neuroevo.tasks.training_error import TrainingError
+from neuroevo.tasks.validated.objective import ValidatedError
 
-DEFAULT_HORIZON = 200
 # Errors that differ by less than this share of the outputs' spread differ by rounding.
 _PRECISION = 1e-12
 
@@ -52,6 +52,11 @@ class NetworkTask(Task):
         require(
             self.settings.error != "free_run" or dataset.dynamics,
             "objective.error=free_run needs a dynamic problem. Use problem=narx, or leave it out.",
+        )
+        require(
+            not self.network.states or dataset.dynamics,
+            "The rows of a table have no order for states to follow. Use problem=narx or "
+            "--dynamic, or leave network.states out.",
         )
 
     @cached_property
@@ -90,32 +95,48 @@ class NetworkTask(Task):
             _folds(dataset)
         return task
 
-    @cached_property
-    def design(self) -> Design:
-        """The default regressors, on all rows, with the configured error."""
-        regressors = self.data.default_regressors()
-        rows = self.data.complete_rows(regressors)
-        runs_free = self.settings.error == "free_run"
-        return Design(
-            regressors,
-            free_run_steps(rows, self.settings.horizon or DEFAULT_HORIZON) if runs_free else rows,
+    @property
+    def runs_free(self) -> bool:
+        """Whether states, or a searched structure, are trained and judged on their free run."""
+        if self.settings.error:
+            return self.settings.error == "free_run"
+        return self.dataset.judged_in_free_run and not self.data.feedback
+
+    def warmup(self, with_states: bool) -> int:
+        """The rows before the first that is trained on. Short fixed lags leave states no time."""
+        dynamics, data = self.dataset.dynamics, self.data
+        if dynamics is None:
+            return 0
+        needed = max(data.max_lag + max(data.dead_times, default=0), dynamics.longest_fixed_lag)
+        return min(needed, (dynamics.warmup or needed) if with_states else data.warmup)
+
+    def for_output(self, output: int) -> NetworkTask:
+        """The task of that output alone, whose evaluations count as this one's."""
+        dataset, own, dynamics = self.dataset, slice(output, output + 1), self.dataset.dynamics
+        if dynamics:
+            terms = (
+                term._replace(output=0) for term in dynamics.fixed_terms if term.output == output
+            )
+            dynamics = replace(
+                dynamics, output_lags=dynamics.output_lags[own], fixed_terms=tuple(terms)
+            )
+        train = tuple(replace(record, outputs=record.outputs[:, own]) for record in dataset.train)
+        alone = replace(
+            dataset, train=train, test=(), output_names=dataset.output_names[own], dynamics=dynamics
         )
+        task = NetworkTask(alone, self.network, self.settings)
+        task.counter = self.counter
+        return task
 
-    def layout(self, nodes: int | None = None) -> Layout:
-        """The configured network, or one like it with another number of nodes."""
-        node, nodes = self.network.activations, self.network.nodes if nodes is None else nodes
-        check_limit("nodes", nodes, MAX_WEIGHTS, "Lower network.nodes.")
-        return Layout(len(self.design.regressors), self.data.n_outputs, node * nodes, len(node))
-
-    def objective(
-        self, layout: Layout | None = None, design: Design | None = None
-    ) -> NetworkObjective:
-        """The mean squared error of the standardised outputs."""
-        return NetworkObjective(self, layout or self.layout(), design or self.design)
+    def objective(self) -> NetworkObjective:
+        """With `objective.folds` the validated error of any structure, else the training error."""
+        return ValidatedError(self) if self.settings.folds else TrainingError(self)
 
     def score(self, outcome: Outcome, error: float) -> dict[str, Any]:
         model = outcome.solution
-        return scoring.score(model, self.dataset, lambda: linear_baseline(self.data, model))
+        linear = partial(linear_baseline, self.data, model)
+        scores = scoring.score(model, self.dataset, lambda: outcome.linear or linear())
+        return scores | outcome.scores
 
     def score_method(self, solve: Callable[[Task], Outcome]) -> dict[str, Any]:
         """Repeat the whole fit without each fold, and score the fold."""

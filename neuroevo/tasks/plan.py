@@ -159,7 +159,11 @@ def build_plan(config: Mapping[str, Any], overrides: Iterable[str] = ()) -> Plan
         "algorithm.population" in given or algorithm["population"] != usual["population"],
     ).fitted()
     jumps = any(isinstance(slot.operator, TopologyJump) for slot in slots)
-    network = ({"density": JUMP_DENSITY} if jumps else {}) | _section(config, "network")
+    # With no operator to change it, a number of nodes that the user gives is the size.
+    exact = config["network"].get("nodes") is not None and not jumps
+    network = {"density": JUMP_DENSITY} if jumps else {}
+    network |= _section(config, "network")
+    network |= {"exact": True} if exact and _section(config, "objective").get("folds") else {}
     return Plan(
         recipe,
         from_settings(NetworkSettings, network, "network"),

@@ -70,7 +70,7 @@ class Entrant:
     """An individual as DEAP's selections see it."""
 
     place: int
-    fitness: Rank
+    fitness: Any
     size: int  # its switches that are on
 
     def __len__(self) -> int:
@@ -109,3 +109,14 @@ def cma_update(cma: Any, coordinates: Floats, losses: Floats) -> None:
     for point, loss in zip(points, losses.tolist(), strict=True):
         point.fitness = -loss
     cma.update(points)
+
+
+def nsga2_places(objectives: Floats, count: int) -> list[int]:
+    """Which of these rows of objectives, all to be minimised, NSGA-II keeps."""
+    from deap import base, tools  # slow to import, and most runs do without it
+
+    class Fitness(base.Fitness):  # type: ignore[misc]
+        weights = (-1.0,) * objectives.shape[1]
+
+    entrants = [Entrant(place, Fitness(own), 0) for place, own in enumerate(objectives.tolist())]
+    return [entrant.place for entrant in tools.selNSGA2(entrants, count)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, wire
+from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, kernel_signals, wire
 from neuroevo.network.layout import ACTIVATIONS, Layout
 from neuroevo.network.row_evaluator import RowEvaluator
 from neuroevo.network.terms import Regressor
@@ -90,16 +90,14 @@ class Series(Case):
         self.basis = None
         if mixed:
             fed_back = np.array([signal >= len(input_lags) for signal, _ in self.regressors])
-            same_kind = fed_back[:, None] == fed_back
-            self.basis = rng.uniform(-0.6, 0.6, same_kind.shape) * same_kind
+            both = fed_back[:, None] & fed_back
+            self.basis = np.where(both, rng.uniform(-0.6, 0.6, both.shape), np.eye(len(both)))
 
     def evaluator(self, dtype=np.float64):
         wiring = wire(
-            self.signals,
-            self.fixed,
+            kernel_signals(self.signals, self.fixed, dtype),
             self.regressors,
             self.slopes,
-            dtype,
             self.basis,
             self.layout.n_states,
         )

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neuroevo import use_threads
 from neuroevo.network import row_evaluator
-from neuroevo.network.free_run_evaluator import Steps, recorded, trajectory
-from neuroevo.network.kernels.gram import product_shape
+from neuroevo.network.free_run_evaluator import Steps, trajectory
 from neuroevo.network.layout import ACTIVATIONS
 from neuroevo.network.row_evaluator import row_outputs
 from tests import reference
@@ -155,25 +154,6 @@ def test_a_jacobian_of_many_blocks(kind, monkeypatch):
     monkeypatch.setattr(row_evaluator, "BLOCK_VALUES", 1)
     check_derivatives(kind(("tanh",), rows=700))
     check_derivatives(Series(("tanh",), 300, states=2, innovation_lags=(2,), observed_share=0.5))
-
-
-@pytest.mark.parametrize("outputs", [1, 2])
-def test_each_fold_gets_the_products_of_its_own_rows(outputs, monkeypatch):
-    monkeypatch.setattr(row_evaluator, "BLOCK_VALUES", 1)
-    case, cuts = Series(("tanh",), 300, output_lags=((1,),) * outputs, states=1), [0, 8, 264, 304]
-    live, wiring = case.layout.live(case.mask[0]), case.evaluator().wiring
-    grams = np.empty((3, *product_shape(live.sum())))
-    tiles, _ = recorded(*case.population, wiring, case.steps)
-    row_evaluator.tiles_gram(
-        *case.population, live, tiles, grams, wiring, case.steps, np.array(cuts)
-    )
-    errors = functools.partial(case.errors, mask=case.mask[0])
-    joined = np.column_stack(
-        [reference.jacobian(errors, case.weights[0])[:, live], errors(case.weights[0])]
-    )
-    for gram, own in zip(grams, np.split(joined, outputs * np.array(cuts[1:-1])), strict=True):
-        size = own.shape[1]
-        assert_close(np.tril(gram[:size, :size]), np.tril(own.T @ own), DIFFERENCE_TOLERANCE)
 
 
 @pytest.mark.parametrize("case", [Table(rows=70), Table(rows=300), Series(restart_share=0.2)])

@@ -19,8 +19,6 @@ from neuroevo.network.kernels.vectors import DOUBLES, Array, aligned_zeros
 
 # Patches overhang, so a block and its product need this many spare rows.
 _SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS) - 1
-# The widest register of any processor, so that folds are the same on all.
-CUT_ROWS = 8
 
 
 def product_shape(n_live: int) -> tuple[int, int]:
@@ -29,11 +27,11 @@ def product_shape(n_live: int) -> tuple[int, int]:
 
 
 @inlined
-def _add_gram(block: Array, size: int, first: int, end: int, gram: Array) -> None:
-    """Add the product of `block[:size, first:end]` with itself to the lower triangle of `gram`."""
+def _add_gram(block: Array, size: int, end: int, gram: Array) -> None:
+    """Add the product of `block[:size, :end]` with itself to the lower triangle of `gram`."""
     for i in range(0, size, PATCH_ROWS):
         for j in range(0, min(i + PATCH_ROWS, size), PATCH_COLUMNS):
-            add_patch(gram, (i, j), block, (first, end))
+            add_patch(gram, (i, j), block, end)
 
 
 @kernel
@@ -48,28 +46,25 @@ def fill_gram(
     wiring: Any,
     steps: Any,
     block_values: int,
-    cuts: Array,
-    grams: Array,
+    gram: Array,
 ) -> None:
-    """Write the lower triangle of one network's [J r]'[J r] to `grams`, each of `product_shape`.
+    """Write the lower triangle of one network's [J r]'[J r] to `gram`, of `product_shape`.
 
-    Each gets the rows from its cut, a multiple of `CUT_ROWS`, to the next cut.
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     network, plan, size, n_lanes = (
         compact[0],
         plans[0],
-        grams.shape[1] - _SPARE_ROWS,
+        len(gram) - _SPARE_ROWS,
         tiles.shape[2],
     )
     columns, column = np.empty(len(live), np.int64), 0
     for i in range(len(live)):
         columns[i], column = column if live[i] else -1, column + live[i]
-    for gram in grams:
-        for i in range(len(gram)):
-            for j in range(min(i + 2 * _SPARE_ROWS, len(gram))):
-                gram[i, j] = 0.0
+    for i in range(len(gram)):
+        for j in range(min(i + 2 * _SPARE_ROWS, len(gram))):
+            gram[i, j] = 0.0
     most = max(256 // n_lanes, block_values // (size * n_outputs * n_lanes))
     n_blocks = -(-len(tiles) // most)
     count = -(-len(tiles) // n_blocks)
@@ -103,14 +98,7 @@ def fill_gram(
                 size,
                 traces,
             )
-        for part in range(len(grams)):
-            begin = max(cuts[part] - first * n_lanes, 0)
-            end = min(cuts[part + 1] - first * n_lanes, count * n_lanes)
-            # With all of the block, the outputs' columns join into one span.
-            spans = 0 if begin >= end else 1 if end - begin == count * n_lanes else n_measured
-            for span in range(spans):
-                last = span + n_measured - spans
-                _add_gram(flat, size, span * width + begin, last * width + end, grams[part])
+        _add_gram(flat, size, n_measured * width, gram)  # states have no errors
 
 
 @kernel

@@ -38,10 +38,10 @@ def _totals(builder: Any, vectors: list[Any]) -> Any:
 
 
 @primitive
-def add_patch(typing: Any, product: Any, corner: Any, matrix: Any, span: Any) -> Any:
+def add_patch(typing: Any, product: Any, corner: Any, matrix: Any, end: Any) -> Any:
     """Add to `product` its patch of `matrix @ matrix.T` from the `corner` (i, j) on.
 
-    The matrix is of float64. Only its columns within the `span`, whole registers, take part.
+    The matrix is of float64. Only its columns before the `end`, whole registers, take part.
     """
     register, places = ir.VectorType(ir.DoubleType(), DOUBLES), types.UniTuple(types.intp, 2)
 
@@ -56,12 +56,11 @@ def add_patch(typing: Any, product: Any, corner: Any, matrix: Any, span: Any) ->
 
         align_stack(builder)
         i, j = cgutils.unpack_tuple(builder, values[1])
-        first, end = cgutils.unpack_tuple(builder, values[3])
         sums = [
             [cgutils.alloca_once_value(builder, register(None)) for _ in range(PATCH_COLUMNS)]
             for _ in range(PATCH_ROWS)
         ]
-        with cgutils.for_range_slice(builder, first, end, i.type(DOUBLES)) as (k, _):
+        with cgutils.for_range_slice(builder, i.type(0), values[3], i.type(DOUBLES)) as (k, _):
             lefts = [operand(i, row, k) for row in range(PATCH_ROWS)]
             for column in range(PATCH_COLUMNS):
                 right = operand(j, column, k)
@@ -73,4 +72,4 @@ def add_patch(typing: Any, product: Any, corner: Any, matrix: Any, span: Any) ->
             totals = _totals(builder, [builder.load(each) for each in own])
             builder.store(builder.fadd(builder.load(target, align=1), totals), target, align=1)
 
-    return types.void(product, places, matrix, places), emit
+    return types.void(product, places, matrix, types.intp), emit

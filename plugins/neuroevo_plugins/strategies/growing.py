@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neuroevo import (
+    Front,
     NetworkTask,
     Outcome,
     Population,
@@ -18,7 +19,7 @@ from neuroevo import (
     register,
     require,
 )
-from neuroevo_plugins.structure.connection_penalty import BestBySize, PenalisedObjective, Penalty
+from neuroevo_plugins.structure.connection_penalty import PenalisedObjective, Penalty
 
 
 @register("growing")
@@ -66,7 +67,7 @@ class Growing(Strategy):
             "or lower network.nodes.",
         )
         penalty = Penalty.of(task, self.penalty, self.caution)
-        self.objective = PenalisedObjective(task, task.layout(), penalty, BestBySize())
+        self.objective = PenalisedObjective(task, self.nodes, penalty, Front())
         self.swarm = run.search(self.objective)
         if self.companions:
             size = max(self.companions, *(s.operator.min_population for s in run.recipe.slots))
@@ -88,8 +89,8 @@ class Growing(Strategy):
         """Step 8: new particles with one more node, and personal bests in which it is off."""
         self.nodes, self.idle = self.nodes + 1, 0
         old, rng = self.objective, run.spawn_rng()
-        layout = old.task.layout(self.nodes)
-        self.objective = PenalisedObjective(old.task, layout, old.penalty, old.best_by_size)
+        self.objective = PenalisedObjective(old.task, self.nodes, old.penalty, old.front)
+        layout = self.objective.layout
         bests = self._padded(_with_best(self.swarm.parents, self.swarm.best), rng)
         swarm = run.search(self.objective, bests)
         swarm.offspring = swarm.score(self.objective.sample(len(bests), rng))
@@ -113,8 +114,7 @@ class Growing(Strategy):
     def outcome(self, run: Run) -> Outcome:
         best, task = self.swarm.best, self.objective.task
         by_size = [
-            SizedModel(task.data.model(task.design, *network), task.data.rmse(mse))
-            for mse, network in self.objective.best_by_size.front()
+            SizedModel(make(), task.data.rmse(mse)) for mse, make in self.objective.front.members()
         ]
         return Outcome(self.swarm.objective.solution(best.weights[0], best.mask[0]), by_size)
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuroevo import Floats, Outcome, Run, Search, check_range, register
+from neuroevo import Floats, Outcome, Population, Run, Search, check_range, register
 from neuroevo_plugins.strategies.single import Single
 
 # Growth stops at this many times the recipe's population.
 MOST_GROWTH = 512
+# Where rows are held out, the rest of the budget after this share trains the winner on all.
+SEARCH_SHARE = 0.85
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Restarts(Single):
     restarts: int = field(init=False, repr=False, default=0)
     winner: Search = field(init=False, repr=False)  # the search with the best fitness so far
     watch: Watch | None = field(init=False, repr=False, default=None)  # None: a restart is due
+    last: Search | None = field(init=False, repr=False, default=None)  # the winner, on all rows
 
     def __post_init__(self) -> None:
         check_range("growth", self.growth, 1, 10)
@@ -56,7 +59,12 @@ class Restarts(Single):
         self.winner, self.watch = self.search, Watch(self.patience, self.tolerance)
 
     def step(self, run: Run) -> None:
-        if self.watch is None:
+        if not self.last and self.search.progress >= SEARCH_SHARE:
+            self._widen(run)
+        if self.last and self.watch:
+            self.last.step()
+            self.watch = None if self.watch.ended(self.last) else self.watch
+        elif self.watch is None:
             self.restarts += 1
             factor = min(self.growth ** min(self.restarts, 300), MOST_GROWTH)
             size = round(run.recipe.population * factor)
@@ -68,10 +76,23 @@ class Restarts(Single):
         if self.search.best.fitness.item() < self.winner.best.fitness.item():
             self.winner = self.search
 
+    def stop_reason(self) -> str | None:
+        return "converged" if self.last and not self.watch else super().stop_reason()
+
     def error(self) -> float:
         return self.winner.error
 
     def outcome(self, run: Run) -> Outcome:
-        best = self.winner.best
-        solution = self.winner.objective.solution(best.weights[0], best.mask[0])
-        return Outcome(solution, notes=[f"Restarts: {self.restarts}."])
+        outcome = self.winner.objective.outcome(self.winner.best)
+        if self.last and np.isfinite(self.last.best.fitness.item()):
+            outcome.solution = self.last.objective.outcome(self.last.best).solution
+            outcome.by_size[-1] = outcome.by_size[-1]._replace(model=outcome.solution)
+        outcome.notes.append(f"Restarts: {self.restarts}.")
+        return outcome
+
+    def _widen(self, run: Run) -> None:
+        if wide := self.winner.objective.widened():
+            best = self.winner.best
+            start = Population.unscored(best.weights, best.mask).with_traits(**best.traits)
+            parents = start.take(np.zeros(run.recipe.population, np.int64))
+            self.last, self.watch = run.search(wide, parents), Watch(self.patience, self.tolerance)

@@ -1,12 +1,14 @@
 """A fitness that charges for every live weight, and remembers the best network of each size."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from neuroevo import Bools, Floats, Ints, Layout, NetworkObjective, NetworkTask, NormalEquations
+from neuroevo import Bools, Floats, Front, Ints, Model, NetworkTask, NormalEquations, TrainingError
 
 # Where a linear model is exact, weights must still cost more than rounding can gain.
 LEAST_UNEXPLAINED = 1e-12
@@ -27,10 +29,8 @@ class Penalty:
         A share of the variance would price out every weight but one on a finely sampled series,
         where the last output explains nearly all of it.
         """
-        rows = task.data.complete_rows(task.design.regressors)
-        unexplained = task.data.linear_fit(task.design, rows)[1]
-        price = share * max(float(unexplained.mean()), LEAST_UNEXPLAINED)
-        return cls(price, caution, len(rows) * len(unexplained))
+        unexplained, values = TrainingError(task).linear_error()
+        return cls(share * max(unexplained, LEAST_UNEXPLAINED), caution, values)
 
     def factors(self, sizes: Ints) -> Floats:
         """The Bayesian information criterion's, but steeper as the weights near the values."""
@@ -45,51 +45,19 @@ class Penalty:
             return (errors + self.price * sizes) * self.factors(sizes)
 
 
-class Network(NamedTuple):
-    """One candidate, at whichever stage of growth."""
-
-    layout: Layout
-    weights: Floats
-    mask: Bools
-
-
-class BestBySize:
-    """The most accurate network met so far with each number of live weights."""
-
-    def __init__(self) -> None:
-        self._errors: dict[int, float] = {}
-        self._networks: dict[int, Network] = {}
-
-    def offer(
-        self, layout: Layout, weights: Floats, mask: Bools, sizes: Ints, errors: Floats
-    ) -> None:
-        """Keep those rows that are the best of their size."""
-        for row, (size, error) in enumerate(zip(sizes.tolist(), errors.tolist(), strict=True)):
-            if error < self._errors.get(size, math.inf):
-                self._networks[size] = Network(layout, weights[row].copy(), mask[row].copy())
-                self._errors[size] = error
-
-    def front(self) -> list[tuple[float, Network]]:
-        """Each network that beats all smaller ones, with its error, smallest first."""
-        front: list[tuple[float, Network]] = []
-        for size, error in sorted(self._errors.items()):
-            if not front or error < front[-1][0]:
-                front.append((error, self._networks[size]))
-        return front
-
-
-class PenalisedObjective(NetworkObjective):
-    """A network's error under a `Penalty`. Each network that it scores goes to `best_by_size`."""
+class PenalisedObjective(TrainingError):
+    """A network's error under a `Penalty`. Each network that it scores is offered to `front`."""
 
     def __init__(
-        self, task: NetworkTask, layout: Layout, penalty: Penalty, best_by_size: BestBySize
+        self, task: NetworkTask, nodes: int, penalty: Penalty, front: Front[Callable[[], Model]]
     ) -> None:
-        super().__init__(task, layout, task.design)
-        self.penalty, self.best_by_size = penalty, best_by_size
+        super().__init__(task, nodes)
+        self.penalty, self.front = penalty, front
 
     def loss(self, weights: Floats, mask: Bools) -> Floats:
         errors, sizes = super().loss(weights, mask), self._sizes(mask)
-        self.best_by_size.offer(self.layout, weights, mask, sizes, errors)
+        for place, (size, error) in enumerate(zip(sizes.tolist(), errors.tolist(), strict=True)):
+            self.front.offer(size, error, partial(self._maker, weights[place], mask[place]))
         return self.penalty.fitness(errors, sizes)
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
@@ -115,6 +83,9 @@ class PenalisedObjective(NetworkObjective):
         size = self._sizes(mask)
         mse = float(fitness / self.penalty.factors(size) - self.penalty.price * size)
         return super().error(max(0.0, mse), mask)
+
+    def _maker(self, weights: Floats, mask: Bools) -> Callable[[], Model]:
+        return partial(self.design.model, self.layout, weights.copy(), mask.copy())
 
     def _sizes(self, mask: Bools) -> Ints:
         sizes: Ints = self.live(mask).sum(axis=-1)

@@ -1,10 +1,7 @@
-"""Two informed changes of topology: switching a unit on, and switching off what matters least.
-
-Neither is in Ismail and Jeng's paper. Its jumps flip switches blindly, which rarely helps a
-network whose weights already fit one another.
-"""
+"""Pruning: switching off what matters least, by Hassibi and Stork's optimal brain surgeon."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,15 +11,16 @@ from neuroevo import (
     Floats,
     Ints,
     Layout,
-    NetworkObjective,
     NormalEquations,
     Population,
     Search,
+    T,
     TopologyJump,
     check_range,
     jacobian_evaluations,
     register,
 )
+from neuroevo_plugins.structure.networks import networks_of
 
 # A cautious and a bold correction of the other weights, relative to the mean curvature.
 DAMPINGS = (1e-3, 1e-6)
@@ -30,61 +28,6 @@ DAMPINGS = (1e-3, 1e-6)
 SHORTLIST = 6
 # Pruning ends after this many removals in a row that brought no better fitness.
 SETBACKS = 2
-
-
-def layout_of(search: Search) -> Layout:
-    """The shape of the networks in a search whose objective offers a mask."""
-    assert isinstance(search.objective, NetworkObjective)
-    return search.objective.layout
-
-
-@register("sprout")
-@dataclass
-class Sprout(TopologyJump):
-    """Restart some rows from a good parent with one more unit, or one in exchange for another."""
-
-    # Each setting is a chance: that a row restarts,
-    share: float = 0.75
-    exchange: float = 0.5  # that a working unit makes way for the new one,
-    aligned: float = 0.5  # that the new unit starts along the direction of a working one,
-    reconnect: float = 0.3  # and that a cut connection comes back, with a weight of zero.
-
-    def __post_init__(self) -> None:
-        for name in ("share", "exchange", "aligned", "reconnect"):
-            check_range(name, getattr(self, name), 0, 1)
-
-    def jump(self, offspring: Population, search: Search) -> Population:
-        rng, layout = search.rng, layout_of(search)
-        rows = rng.random(len(offspring)) < self.share
-        count = int(rows.sum())
-        ranks = rng.integers(len(search.parents), size=(2, count)).min(axis=0)  # a tournament
-        parents = search.parents.take(search.parents.ranking()[ranks])
-        fresh = search.objective.sample(count, rng).weights
-        weights, mask = np.where(layout.live(parents.mask), parents.weights, 0.0), parents.mask
-        for row in range(count):
-            self._sprout(layout, weights[row], mask[row], fresh[row], rng)
-        sprouts = Population.unscored(weights, mask).with_traits(**parents.traits)
-        return offspring.with_rows(rows, sprouts)
-
-    def _sprout(
-        self, layout: Layout, weights: Floats, mask: Bools, fresh: Floats, rng: np.random.Generator
-    ) -> None:
-        """Change one network in place. `fresh` holds random weights to draw from."""
-        own, drawn = layout.split(weights), layout.split(fresh)
-        on, connections, _ = layout.switches(mask)
-        working = np.flatnonzero(on)
-        if len(working) and (on.all() or rng.random() < self.exchange):
-            on[rng.choice(working)] = False
-        connections |= rng.random(connections.shape) < self.reconnect
-        new = rng.choice(np.flatnonzero(~on))
-        if len(working) and rng.random() < self.aligned:
-            model, stretch = rng.choice(working), rng.lognormal(0, 0.7)
-            own.inputs[new] = stretch * own.inputs[model]
-            own.biases[new] = stretch * own.biases[model, 0] + drawn.biases[new]
-        else:
-            own.inputs[new], own.biases[new] = drawn.inputs[new], drawn.biases[new]
-        own.gains[new] = 0.1 * drawn.gains[new]  # small, so that the parent's fit survives
-        on[new] = connections[new] = True
 
 
 @register("prune")
@@ -99,6 +42,8 @@ class Prune(TopologyJump):
 
     # Networks with more live weights are left alone: the work grows with their fourth power.
     max_weights: int = 300
+    share: float = 1.0
+    scored: bool = True
     # The rows that the last call returned. They are not tried again until they change.
     settled: set[bytes] = field(init=False, repr=False, default_factory=set)
 
@@ -106,6 +51,8 @@ class Prune(TopologyJump):
         check_range("max_weights", self.max_weights, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
+        if not self.scored:
+            return search.each(offspring, partial(_thinned, search), self.share)
         offspring, rows = search.score(offspring), []
         for index, size in enumerate(search.objective.live(offspring.mask).sum(axis=1)):
             row = offspring.take([index])
@@ -121,7 +68,7 @@ def _identity(row: Population) -> bytes:
 
 
 def _pruned(best: Population, search: Search) -> Population:
-    layout, current, setbacks = layout_of(search), best, 0
+    layout, current, setbacks = networks_of(search).layout, best, 0
     while setbacks < SETBACKS and layout.switches(current.mask).units.any():
         cost = jacobian_evaluations(int(layout.live(current.mask).sum()))
         if not search.affords(cost + len(DAMPINGS) * SHORTLIST):
@@ -196,3 +143,68 @@ def _detours(
         miss[-n_outputs:] += values[own][-n_outputs:]
         detours.append(-inverse[:, own] @ np.linalg.solve(inverse[own, own], miss))
     return np.vstack(detours)
+
+
+def _thinned(search: Search, individual: Population, rng: np.random.Generator) -> Population:
+    """Without a unit or some connections, on the word of the quadratic model alone."""
+    objective = networks_of(search)
+    layout, weights, mask = objective.layout, individual.weights.copy(), individual.mask.copy()
+    if not search.affords(jacobian_evaluations(int(objective.live(mask).sum()))):
+        return individual
+    with np.errstate(all="ignore"):
+        loss, live, curvature, _ = objective.equations(individual)
+        if not np.isfinite(loss + curvature.trace()):
+            return individual
+        scale = 1 / np.sqrt(curvature.diagonal() + 1e-300)
+        balanced = curvature * scale * scale[:, None] + T("pdamp", 1e-6) * np.eye(len(live))
+        inverse, values = np.linalg.inv(balanced), weights[0, live] / scale
+        numbers = layout.switches(np.arange(layout.n_switches))  # type: ignore[arg-type]
+        switch_of = np.full(layout.n_weights, -1)
+        layout.split(switch_of).inputs[...] = numbers.connections
+        units = (live - layout.n_outputs) // layout.unit_size
+        is_gain = (
+            live - layout.n_outputs
+        ) % layout.unit_size >= layout.unit_size - layout.n_outputs
+        nonlinear = np.unique(units[units >= objective.n_linear])
+        if len(nonlinear) and rng.random() < T("punit", 0.5):
+            options = []
+            for unit in nonlinear:
+                own = np.flatnonzero(units == unit)
+                miss = values[own] * is_gain[own]
+                pull = np.linalg.solve(inverse[own[:, None], own], miss)
+                options.append((miss @ pull * rng.lognormal(0, 1), unit, inverse[:, own] @ pull))
+            _, unit, detour = min(options, key=lambda option: option[0])
+            values, mask[0, numbers.units[unit]] = values - detour, False
+        else:
+            if layout.gain_switches:
+                layout.split(switch_of).gains[...] = numbers.gains
+            switches, spare = (
+                switch_of[live],
+                loss * np.exp(rng.uniform(np.log(0.003), np.log(0.1))),
+            )
+            # The quadratic model holds only so far, so no unit loses more than half.
+            quota = np.bincount(
+                units[switches >= 0] * 2 + is_gain[switches >= 0], minlength=2 * layout.n_units
+            )
+            quota[: 2 * objective.n_linear] *= 2
+            kinds = units * 2 + is_gain
+            quota //= 2
+            while True:
+                removable = (switches >= 0) & (quota[kinds] > 0)
+                harm = np.where(
+                    removable, values**2 / np.abs(inverse.diagonal()).clip(1e-300), np.inf
+                )
+                weakest = int(harm.argmin())
+                if not harm[weakest] < spare:
+                    break
+                spare, column = spare - harm[weakest], inverse[weakest] / inverse[weakest, weakest]
+                values -= column * values[weakest]
+                inverse -= np.outer(column, inverse[weakest])
+                mask[0, switches[weakest]], switches[weakest] = False, -1
+                quota[kinds[weakest]] -= 1
+    weights[0, live] = values * scale
+    return (
+        individual.with_weights(weights).with_mask(mask)
+        if np.isfinite(values).all()
+        else individual
+    )

@@ -1,0 +1,1 @@
+"""The objective whose individuals differ in structure, and whose fitness is cross-validated."""

@@ -1,0 +1,62 @@
+"""One network's error plus its prior, as the loss that a local search minimises."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.tune import T
+from neuroevo.search.objective import Box, NormalEquations, Objective
+from neuroevo.search.population import Population
+from neuroevo.tasks.validated.phenotype import Phenotype
+
+
+class Posterior(Objective):
+    """Its variables are the free weights, each in a natural step, so one damping suits all."""
+
+    offers = frozenset({"gradient", "jacobian"})
+
+    def __init__(
+        self, network: Phenotype, horizon: int, decay: Floats, at_start: NormalEquations, box: Box
+    ) -> None:
+        """`at_start` is the error's Gauss-Newton model at the network's weights."""
+        self.network, self.horizon, self.counter = network, horizon, network.counter
+        diagonal = at_start.curvature.diagonal() + decay
+        # Powers of two, so that scaling there and back changes no bit.
+        self.steps = np.exp2(np.round(np.log2(diagonal + 1e-300) * -T("marq", 0.25)))
+        self.decay, self._products = decay * self.steps**2, self.steps[:, None] * self.steps
+        self.box = Box(box.lower / self.steps, box.upper / self.steps, box.binding)
+        point = network.weights[:, network.free] / self.steps
+        loss = at_start.loss + point**2 @ self.decay
+        self.start = Population(point, np.ones((1, 0), np.bool_), loss)
+        self._at_start, self._all = at_start, np.arange(len(decay))
+        self._losses: dict[bytes, Floats] = {}
+
+    def loss(self, weights: Floats, mask: Bools) -> Floats:
+        # The search scores the point at which a local search has just arrived.
+        if (key := weights.tobytes()) not in self._losses:
+            errors = self.network.mse(self.horizon, self.solution(weights, mask))
+            self._losses[key] = errors + weights**2 @ self.decay
+        return self._losses[key]
+
+    def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
+        errors, gradients = self.network.gradients(self.horizon, self.solution(weights, mask))
+        return errors + weights**2 @ self.decay, gradients * self.steps + 2 * weights * self.decay
+
+    def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
+        equations = []
+        for point in weights:
+            own = self._at_start
+            if point.tobytes() != self.start.weights.tobytes():
+                own = self.network.equations(self.horizon, self.solution(point[None], mask))
+            curvature, pull = own.curvature * self._products, point * self.decay
+            curvature.ravel()[:: len(point) + 1] += self.decay
+            loss, slope = own.loss + float(point @ pull), own.slope * self.steps + pull
+            equations.append(NormalEquations(loss, self._all, curvature, slope))
+        return equations
+
+    def solution(self, weights: Floats, mask: Bools) -> Floats:
+        """All the network's weights, for each of these points."""
+        networks = self.network.weights.repeat(len(weights), axis=0)
+        networks[:, self.network.free] = weights * self.steps
+        return networks

@@ -1,0 +1,92 @@
+"""How well a network would do on rows that it has not seen."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo.common.arrays import Floats
+from neuroevo.common.tune import T
+from neuroevo.tasks.training_data import TrainingData
+from neuroevo.tasks.validated.folds import Folds
+from neuroevo.tasks.validated.phenotype import Phenotype
+from neuroevo.tasks.validated.prior import EXACT
+from neuroevo.tasks.validated.trials import Trials
+
+# Validation is noisy and has also chosen the structure, so a larger model must be clearly better.
+# These are shares of the RMSE: for each doubling of the size, and for having nonlinear units, of
+# which a part is divided by the rows.
+DOUBLING_CHARGE, NONLINEAR_CHARGE, FEW_ROWS_CHARGE = T("dbl", 0.01), T("nl", 0.01), T("few", 15)
+# And for each parameter over the number of independent errors, with and without held-out rows.
+HELD_OUT_CHARGE, FITTED_CHARGE, FEWEST_JUDGED = T("sz", 0.2), T("szall", 0.6), T("minind", 8)
+# The fitness grows with these powers of how much worse the held-out rows are than the fitted
+# ones, and the short runs than the long ones.
+GAP_POWER, START_POWER = T("gap", 0.15), T("frs", 0.4)
+
+
+class Verdict(NamedTuple):
+    """Errors are mean squares of the standardised outputs."""
+
+    fitness: float
+    validation: float
+    size: float  # the model's parameters
+    memory: float  # how many of its errors say as much as one independent error
+    by_output: Floats  # the held-out error of each
+
+
+FAILED = Verdict(math.inf, math.inf, math.inf, 1.0, np.full(1, np.inf))
+
+
+class Judge:
+    """Judges networks on the held-out rows of these folds or, if there are none, on all."""
+
+    def __init__(self, data: TrainingData, folds: Folds) -> None:
+        self.folds, self.n_values = folds, len(folds.rows) * data.n_outputs
+        self.trials = Trials(data, folds) if folds.longest > 1 else None
+
+    @np.errstate(all="ignore")  # networks that diverge are expected
+    def verdict(self, network: Phenotype, is_nonlinear: bool) -> Verdict:
+        folds = self.folds
+        errors, held = network.errors(folds.longest)
+        squares = np.einsum("ij,ij->i", errors, errors) / errors.shape[1]
+        # The long runs pass through each row once, and the short ones follow them.
+        errors, held = errors[: len(folds.rows)], held[: len(folds.rows)]
+        squares, short = squares[: len(held)], squares[len(held) :]
+        if held.all() or not math.isfinite(squares.sum() + short.sum()):
+            return FAILED
+        judged = held if held.any() else ~held
+        fitted, mse = (max(float(squares[own].mean()), EXACT**2) for own in (~held, judged))
+        # Held-out rows that do better than the fitted ones are half luck.
+        validation = max(mse, math.sqrt(mse * fitted))
+        if self.trials and network.design.feeds_back:
+            validation *= self.trials.fragility(network, validation)
+            if len(short):
+                validation *= max(1.0, short.mean() / max(squares.mean(), EXACT**2)) ** START_POWER
+        remembered = 1.0
+        if folds.stretches:
+            remembered = max(memory(errors[~held]), memory(errors[held]) if held.any() else 1.0)
+        independent = max(self.n_values / remembered, FEWEST_JUDGED)
+        charge = DOUBLING_CHARGE * math.log2(network.size)
+        charge += is_nonlinear * (NONLINEAR_CHARGE + FEW_ROWS_CHARGE / self.n_values)
+        charge += (HELD_OUT_CHARGE if held.any() else FITTED_CHARGE) * network.size / independent
+        fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
+        if not fitness < math.inf:
+            return FAILED
+        return Verdict(
+            fitness, validation, network.size, remembered, np.mean(errors[judged] ** 2, axis=0)
+        )
+
+
+def memory(errors: Floats) -> float:
+    """How many errors of a series, which are correlated, say as much as one independent error."""
+    errors = errors[: 1 << 13]
+    spectrum = np.fft.rfft(errors, 1 << (len(errors) * 5 // 4).bit_length(), axis=0)
+    power = (spectrum.real**2 + spectrum.imag**2).sum(axis=1)
+    covariance = np.fft.irfft(power)[: 1 + len(errors) // T("memdiv", 10)]
+    if not 0 < covariance[0] < np.inf:
+        return 1.0
+    # White noise alone would add 2 / n for each lag.
+    total = 2 * np.sum((covariance / covariance[0]) ** 2) - 1
+    return max(1.0, float(total / (1 + 2 * (len(covariance) - 1) / errors.size)))

@@ -1,0 +1,32 @@
+"""A mutation of how an individual is trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo import Mutation, Population, Search, check_range, register
+
+HORIZONS = (1, 4, 16, 64, np.inf, np.inf)
+
+
+@register("rehorizon")
+@dataclass
+class Rehorizon(Mutation):
+    """Change how far an individual runs free in training, or train it one step ahead first."""
+
+    share: float = 0.25  # the chance that its horizon is drawn afresh
+    # The chance that it starts one step ahead. That finds a strong nonlinearity, of which a
+    # linear free run shows nothing, but noise in the outputs misleads it.
+    climbs: float = 0.1
+
+    def __post_init__(self) -> None:
+        check_range("share", self.share, 0, 1)
+        check_range("climbs", self.climbs, 0, 1)
+
+    def mutate(self, offspring: Population, search: Search) -> Population:
+        rng, traits, size = search.rng, offspring.traits, len(offspring)
+        drawn = rng.choice(HORIZONS, size)
+        return offspring.with_traits(
+            horizon=np.where(rng.random(size) < self.share, drawn, traits["horizon"]),
+            climbs=np.where(rng.random(size) < self.climbs, 1.0, traits["climbs"]),
+        )

@@ -1,0 +1,111 @@
+"""Evolution in islands, one after another, each of which holds out another fold."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroevo import Floats, LocalSearch, Population, Run, Search, T, ValidatedError
+
+# An island ends after so many generations without a gain that stands out from chance. That is a
+# share of the RMSE, divided by the root of the number of independent errors.
+PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.5)
+# On fewer values than this, the linear models are compared on every fold.
+FEW_VALUES = 3_000
+# An island's finalists: the best of so many lineages, within this factor of its best fitness.
+FINALISTS, NEAR = T("nfinal", 3), T("near", 1.5)
+
+
+def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:
+    """After the recipe's local search alone, and judged by that objective."""
+    slots = [slot for slot in run.recipe.new_slots() if isinstance(slot.operator, LocalSearch)]
+    unscored = Population.unscored(individuals.weights, individuals.mask)
+    search = run.search(objective, objective.genome.blank(), slots)
+    search.parents = unscored.with_traits(**individuals.traits)
+    search.step()
+    return search.parents
+
+
+def independent(objective: ValidatedError, individual: Population) -> float:
+    """How many independent errors a scored individual leaves."""
+    return max(objective.n_values / float(individual.traits["memory"][0]), 8.0)
+
+
+class Fold(NamedTuple):
+    """An objective that holds out one fold, and the linear models as it judged them."""
+
+    objective: ValidatedError
+    founders: Population
+
+
+@dataclass
+class Islands:
+    """A long search overfits its held-out rows, so one that stagnates makes way for the next."""
+
+    first: ValidatedError
+    folds: list[Fold] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
+    record: float = math.inf
+    idle: int = 0
+
+    def found(self, run: Run) -> None:
+        """Train the linear models, and start the first island from the best."""
+        self._add_fold(run)
+        while self.first.n_values < FEW_VALUES and len(self.folds) < self.first.folds.count:
+            self._add_fold(run)
+        self._settle(run)
+
+    def step(self, run: Run, may_settle: bool) -> None:
+        """One generation, on a new island if it is time and there is work enough left."""
+        if self.idle >= PATIENCE and may_settle:
+            self._settle(run)
+        search = self.searches[-1]
+        search.step()
+        fitness, self.idle = search.best.fitness.item(), self.idle + 1
+        chance = SIGNIFICANT / math.sqrt(independent(self.first, search.best))
+        if fitness < self.record * math.exp(-2 * max(chance, 0.01)):
+            self.record, self.idle = fitness, 0
+
+    def linear_fitness(self) -> Floats:
+        """Of each linear model: the geometric mean over the folds."""
+        logs = np.log([fold.founders.fitness for fold in self.folds])
+        return np.asarray(np.exp(logs.mean(axis=0)))
+
+    def gains(self) -> Floats:
+        """By what share of the RMSE each island beats the best linear model, on its own fold."""
+        best = self.linear_fitness().argmin()
+        linear = [fold.founders.fitness[best] for fold in self.folds]
+        champions = [search.best.fitness.item() for search in self.searches]
+        return np.asarray(np.log(np.resize(linear, len(champions)) / champions) / 2)
+
+    def finalists(self) -> list[tuple[Search, Population]]:
+        """The best of each island's few best lineages, each with its island."""
+        return [
+            (search, each)
+            for search in self.searches
+            for each in list(self.objective_of(search).archive.lineages.values())[:FINALISTS]
+            if each.fitness.item() < NEAR * search.best.fitness.item()
+        ]
+
+    @staticmethod
+    def objective_of(search: Search) -> ValidatedError:
+        assert isinstance(search.objective, ValidatedError)
+        return search.objective
+
+    def _add_fold(self, run: Run) -> None:
+        objective = self.first.holding(len(self.folds)) if self.folds else self.first
+        founders = self.folds[0].founders if self.folds else objective.founders()
+        self.folds.append(Fold(objective, trained(run, objective, founders)))
+
+    def _settle(self, run: Run) -> None:
+        number = len(self.searches) % self.first.folds.count
+        if number == len(self.folds):
+            self._add_fold(run)
+        objective, founders = self.folds[number]
+        if len(self.searches) > number:  # with an archive of its own
+            objective = objective.holding(number)
+        best = np.resize(self.linear_fitness().argsort(kind="stable"), run.recipe.population)
+        self.searches.append(run.search(objective, founders.take(best)))
+        objective.archive.offer(objective, founders)
+        self.record, self.idle = self.searches[-1].best.fitness.item(), 0
