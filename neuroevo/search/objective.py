@@ -82,7 +82,7 @@ class Objective(ABC):
         """What one individual means to the user: a model, or a point."""
 
     def loss_below(self, weights: Floats, mask: Bools, ceilings: Floats) -> Floats:
-        """Like `loss`, but an individual that is above its ceiling may be given up, and get infinity."""
+        """Like `loss`, but one that is above its ceiling may be given up, and get infinity."""
         return self.loss(weights, mask)
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:

@@ -101,7 +101,12 @@ class ValidatedError(NetworkObjective):
         return found.with_traits(lineage=np.arange(len(found)))
 
     def sample(self, size: int, rng: np.random.Generator) -> Population:
-        return Population.concatenate([self._founders.random(rng) for _ in range(size)])
+        drawn = Population.concatenate([self._founders.random(rng) for _ in range(size)])
+        # So that a newcomer can take another's place without inheriting its history.
+        unset = dict.fromkeys(["age", "horizon", "climbs", "uncertainty", "memory"], np.nan)
+        return drawn.with_traits(
+            **unset, prior=np.full((size, self.groups.expected.shape[1]), np.nan)
+        )
 
     def room(self, individual: Population) -> int:
         on = self.layout.switches(individual.mask[0]).units[self.n_linear :]

@@ -1,6 +1,7 @@
 """A mutation of how an individual is trained."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ HORIZONS = (1, 4, 16, 64, np.inf, np.inf)
 @dataclass
 class Rehorizon(Mutation):
     """Change how far an individual runs free in training, or train it one step ahead first."""
+
+    needs: ClassVar[tuple[str, ...]] = ("mask",)
 
     share: float = 0.25  # the chance that its horizon is drawn afresh
     # The chance that it starts one step ahead. That finds a strong nonlinearity, of which a

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from neuroevo import Mutation, Population, Search, check_range, register
 
 
@@ -19,4 +21,11 @@ class Immigrants(Mutation):
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         share = self.share * (1 - search.progress / self.until)
-        return search.each(offspring, lambda _, rng: search.objective.sample(1, rng), share)
+
+        def replaced(individual: Population, rng: np.random.Generator) -> Population:
+            new = search.objective.sample(1, rng)
+            return (
+                individual.with_weights(new.weights).with_mask(new.mask).with_traits(**new.traits)
+            )
+
+        return search.each(offspring, replaced, share)
