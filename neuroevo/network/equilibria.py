@@ -77,7 +77,7 @@ def equilibrium(update: Update, wanted: Floats) -> Equilibrium:
     elif not found.plausible:
         remark = (
             f"The rest point{where} has {sought(found)}. That is far outside the training range, "
-            "where the model only extrapolates."
+            "where the model only extrapolates. If it nearly integrates, give outputs=... instead."
         )
     if remark:
         warnings.warn(remark, stacklevel=4)
