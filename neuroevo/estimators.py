@@ -23,6 +23,7 @@ from neuroevo.analysis.summary import summary
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
 from neuroevo.common.threads import use_threads
+from neuroevo.data.categories import expand_names, frame_labels, with_indicators
 from neuroevo.data.clock import index_clock
 from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
 from neuroevo.data.in_memory import (
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from neuroevo.network.export import Exported
 
 _SECONDS_BETWEEN_LINES = 1.0
+_CELLS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 @dataclass(repr=False, eq=False)
@@ -102,7 +104,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = tags.input_tags.allow_nan = True
         tags.non_deterministic = self.seconds is not None
         return tags
 
@@ -156,7 +158,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.model_: Model = finished.outcome.solution
         self.models_by_size_ = finished.outcome.by_size
         self.n_evaluations_ = int(finished.result["evaluations"])
-        self.result_, self.curve_, self.notes_ = finished.result, finished.curve, finished.notes
+        self.result_, self.curve_ = finished.result, finished.curve
+        self.notes_ = [*finished.notes, *finished.result["verdict"]]
         self._summary = summary(finished.result | {"notes": finished.notes}, task)
         self._held_out = ()
         self._warmup, self._runs_free = task.dataset.warmup, task.dataset.judged_in_free_run
@@ -186,15 +189,20 @@ class NetworkRegressor(_Regressor):
     model_ : the fitted `Model`
     models_by_size_ : pairs of a model and its RMSE, smallest first, if the recipe compares sizes
     n_evaluations_, result_, curve_, notes_ : the work done, the training errors, the best error
-        of each generation, and what the command line would print as notes
+        of each generation, and what the command line would print as notes and warnings
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Rows that share a label in `groups` stay on one side of every validation split."""
-        floats = {"dtype": np.float64}
+        names, categories = own_names(X), ()
+        if names and hasattr(X, "iloc") and X.ndim == 2:
+            categories = expand_names(names, frame_labels(X))[1]
+        table = with_indicators(X, categories)
         inputs, outputs = validate_data(
-            self, X, y, validate_separately=(floats, floats | {"ensure_2d": False})
+            self, table, y, validate_separately=(_CELLS, {"dtype": np.float64, "ensure_2d": False})
         )
+        if categories:  # scikit-learn is to know the columns as they were given
+            validate_data(self, X, skip_check_array=True)
         require(
             len(inputs) == len(outputs),
             f"X has {len(inputs)} rows and y has {len(outputs)}. Pass as many of each.",
@@ -210,12 +218,13 @@ class NetworkRegressor(_Regressor):
                 f"groups has the shape {np.shape(groups)}. Give one label for each row.",
             )
             groups = np.unique(np.asarray(groups), return_inverse=True)[1]
-        return self._fit(Dataset((record,), (), *column_names(X, y, "x"), groups=groups))
+        signals = column_names(table, y, "x")
+        return self._fit(Dataset((record,), (), *signals, groups=groups, categories=categories))
 
     def predict(self, X: Any) -> Floats:
         """One row for each row of X; a flat array if there is one output."""
         model = self._fitted()
-        inputs = validate_data(self, X, dtype=np.float64, reset=False)
+        inputs = self._inputs(X)
         self._warn_far_outside(inputs)
         return model.predict(inputs)
 
@@ -225,8 +234,13 @@ class NetworkRegressor(_Regressor):
 
     def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
         model = self._fitted()
-        inputs = validate_data(self, X, dtype=np.float64, reset=False)
-        return (Record(*as_record(inputs, y, model.input_names, model.output_names)),)
+        return (Record(*as_record(self._inputs(X), y, model.input_names, model.output_names)),)
+
+    def _inputs(self, X: Any) -> Floats:
+        if not (model := self._fitted()).categories:
+            return np.asarray(validate_data(self, X, reset=False, **_CELLS))
+        require(hasattr(X, "columns"), "The model reads a column of text. Pass a DataFrame.")
+        return model.table_inputs(validate_data(self, X, skip_check_array=True, reset=False))
 
 
 @dataclass(repr=False, eq=False)
@@ -367,7 +381,7 @@ class NarxRegressor(_Regressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        tags.input_tags.one_d_array = True
         return tags
 
 

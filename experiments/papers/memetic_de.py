@@ -50,7 +50,7 @@ def identification(dataset, methods):
     grid = figure.subplots(len(methods), 2, sharex=True, sharey="col")
     for (left, right), (name, done) in zip(grid, methods.items(), strict=True):
         (test,) = compare(runs.median_trial(done, "test_mse").model, dataset.test, 2)
-        k = np.arange(test.rows.start, test.rows.stop)
+        k = test.rows
         left.plot(k, test.measured, color=style.GREY, label="plant")
         left.plot(k, test.predicted, color=style.BLUE, linestyle="--", label="one step ahead")
         right.plot(k, test.measured - test.predicted, color=style.RED)

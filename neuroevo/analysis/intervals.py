@@ -94,6 +94,7 @@ def refuse_training_rows(model: Model, record: Record, remedy: str = _REMEDY) ->
         and (column.min(), column.max()) == (trained.lowest[at], trained.highest[at])
         and abs(column.mean() - trained.centre[at]) <= 1e-6 * trained.scale[at]
         for at, column in enumerate(columns)
+        if at >= len(model.input_names) or at in {term.signal for term in model.reads}
     )
     require(not same, f"Errors on the training data would make the interval too narrow. {remedy}")
 

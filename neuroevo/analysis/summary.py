@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neuroevo.common.text import printable
+from neuroevo.common.text import first_few, printable
 from neuroevo.search.task import Task
 
 _MOST_ITEMS = 12
@@ -14,6 +14,12 @@ _POOLED_ERRORS = {
     "train_rmse": "training",
     "test_rmse": "test",
     "cv_rmse": "cross-validated",
+}
+_FREE_RUN_ERRORS = {"train_free_run_rmse": "training", "test_free_run_rmse": "test"}
+_VALIDATION_ERRORS = {
+    "validation_rmse": "model",
+    "validation_linear_rmse": "linear",
+    "validation_mean_rmse": "mean",
 }
 
 
@@ -48,18 +54,37 @@ def _duration(seconds: float) -> str:
 
 
 def about_model(result: Mapping[str, Any]) -> list[str]:
-    """A model's size and errors, and whether it beats the simplest ones."""
+    """A model's size and errors, the inputs that matter, and the verdict."""
     dynamic = "train_free_run_rmse" in result or "test_free_run_rmse" in result
-    nodes = f"{result['n_nodes']} node{'' if result['n_nodes'] == 1 else 's'}"
-    errors = [f"{role} {result[key]:.4g}" for key, role in _POOLED_ERRORS.items() if key in result]
-    lines = [
-        f"Model: {nodes}, {result['n_parameters']} parameters",
-        f"RMSE{' one step ahead' if dynamic else ''}: {', '.join(errors)}",
+    counts = {"node": "n_nodes", "hidden state": "n_states", "parameter": "n_parameters"}
+    sizes = [
+        f"{result[key]} {noun}{'s' * (result[key] != 1)}"
+        for noun, key in counts.items()
+        if result.get(key) or key != "n_states"
     ]
-    if "test_steps_ahead_rmse" in result:
-        lines.append(f"RMSE at steps_ahead: test {result['test_steps_ahead_rmse']:.4g}")
+    lines = [f"Model: {', '.join(sizes)}"]
+    for heading, labels in (
+        ("RMSE one step ahead" if dynamic else "RMSE", _POOLED_ERRORS),
+        # Under control the table holds the prediction error, so the free run needs a line.
+        (
+            "RMSE in free run",
+            _FREE_RUN_ERRORS if result.get("feedback") or "test_outputs" not in result else {},
+        ),
+        ("RMSE at steps_ahead", {"test_steps_ahead_rmse": "test"}),
+        ("RMSE in validation", _VALIDATION_ERRORS),
+    ):
+        if errors := [
+            f"{label} {result[key]:.4g}" for key, label in labels.items() if key in result
+        ]:
+            lines.append(f"{heading}: {', '.join(errors)}")
+    if len(effects := result.get("input_effects", ())) + len(result.get("idle_inputs", ())) > 1:
+        ranked = [f"{each['name']} {_percent(each['share'])}" for each in effects]
+        lines += [f"Inputs by effect: {first_few(ranked, most=8)}"] * bool(ranked)
+    if idle := result.get("idle_inputs"):
+        lines.append(f"Inputs that the model does not use: {first_few(idle, most=8)}")
     if outputs := result.get("test_outputs"):
-        rows = [["Test, free run" if dynamic else "Test", "", "RMSE", "R2", "fit %"]]
+        kind = ", one step" if result.get("feedback") else ", free run" if dynamic else ""
+        rows = [[f"Test{kind}", "", "RMSE", "R2", "fit %"]]
         for output in outputs[:_MOST_ITEMS]:
             rows.append([printable(output["name"]), "model", *_quality(output)])
             rows.append(["", "linear", *_quality(output["linear"])])
@@ -67,10 +92,14 @@ def about_model(result: Mapping[str, Any]) -> list[str]:
         if len(outputs) > _MOST_ITEMS:
             lines.append("result.json has the other outputs.")
         if len(records := result["test_records"]) > 1:
-            each = [f"{r['name'] or n} {r['rmse']:.4g}" for n, r in enumerate(records, 1)]
-            lines.append(f"RMSE by test record: {', '.join(each)}")
-        lines += [f"Warning: {doubt}" for output in outputs if (doubt := _doubt(output))]
-    return lines
+            named = sorted(enumerate(records, 1), key=lambda pair: -pair[1]["rmse"])
+            each = [f"{record['name'] or number} {record['rmse']:.4g}" for number, record in named]
+            lines.append(f"RMSE by test record, worst first: {first_few(each)}")
+    return [*lines, *result.get("verdict", ())]
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
 def _quality(scores: Mapping[str, float]) -> list[str]:
@@ -91,14 +120,3 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
         )
         for row in rows
     ]
-
-
-def _doubt(output: Mapping[str, Any]) -> str | None:
-    name, rmse = output["name"], output["rmse"]
-    if not math.isfinite(rmse):
-        return f"the model diverges on the test data of {name}."
-    if rmse >= output["training_mean_rmse"]:
-        return f"for {name} the model is no better than the mean of the training data."
-    if rmse >= output["linear"]["rmse"] * (1 - 1e-6):
-        return f"for {name} the model is no better than the linear one."
-    return None

@@ -17,6 +17,7 @@ from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset
 from neuroevo.search import registry
 from neuroevo.search.registry import USE
+from neuroevo.tasks.table_problems import Regression
 from neuroevo.tracking import store
 from neuroevo.tracking.identity import path_settings
 from neuroevo.tracking.messages import say, shown, warn
@@ -111,7 +112,10 @@ def _dataset(folder: Path) -> Dataset:
     require(name != "function", f"{folder / CONFIG} does not belong to {MODEL}. Run the fit again.")
     for key in path_settings(registry.lookup(name, "problem")) & settings.keys():
         settings[key] = _followed(settings[key], [Path.cwd(), *folder.parents])
-    dataset = registry.build(name, settings, "problem").load()
+    problem = registry.build(name, settings, "problem")
+    dataset = problem.load()
+    if isinstance(problem, Regression) and dataset.fingerprint() != data_hash:
+        dataset = problem.load_complete_numbers()
     require(
         isinstance(dataset, Dataset) and dataset.fingerprint() == data_hash,
         "The data has changed since this run, so its figures would be wrong. Restore the files "

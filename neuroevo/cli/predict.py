@@ -22,10 +22,12 @@ from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.files import refuse_overwriting
 from neuroevo.common.limits import MAX_ROWS
 from neuroevo.common.settings import check_range
+from neuroevo.data.categories import about_unseen, source_columns
 from neuroevo.data.clock import find_clock
 from neuroevo.data.dataset import Record
 from neuroevo.data.files import read_table
 from neuroevo.data.grid import Grid, describe, even_grid, usual_step
+from neuroevo.data.inputs import input_numbers
 from neuroevo.data.timeline import Timeline, put_in_order
 from neuroevo.network.clocked import longest_gap
 from neuroevo.network.model import Model, load
@@ -152,7 +154,8 @@ def _read(
     model: Model, path: Path, given: argparse.Namespace, with_outputs: bool
 ) -> tuple[Record, Grid]:
     """The samples, and where the file's rows lie among them."""
-    names = model.input_names + model.output_names
+    sources = source_columns(model.input_names, model.categories)
+    names = (*sources, *model.output_names)
     columns = dict(zip(names, names, strict=True))
     for pair in given.map:
         # A name may itself hold "=".
@@ -160,19 +163,32 @@ def _read(
         require(fitting, f"--map {pair!r} must be NAME=COLUMN. Choose NAME from {list(names)}.")
         name = max(fitting, key=len)
         columns[name] = pair.removeprefix(f"{name}=")
-    wanted = [columns[name] for name in (names if with_outputs else model.input_names)]
+    read = {term.signal for term in model.reads}
+    # Only the columns that the model uses are needed, but some column has to give the rows.
+    used = [name for name, own in sources.items() if read.intersection(own)]
+    used = used or list(sources)[: not with_outputs]
+    needed = [*used, *(model.output_names if with_outputs else ())]
+    wanted = [columns[name] for name in needed]
     table = read_table(path, wanted, file_options(given))
     positions: list[int] = []
     try:
         positions.extend(map(table.position, wanted))
     except NeuroevoError as error:
-        hint = f"Pass it as --map {shlex.quote(names[len(positions)] + '=COLUMN')}"
-        if model.dynamic and path == given.file and len(positions) >= len(model.input_names) > 0:
+        hint = f"Pass it as --map {shlex.quote(needed[len(positions)] + '=COLUMN')}"
+        if model.dynamic and path == given.file and len(positions) >= len(used) > 0:
             hint += ", or run free without measured outputs from --start VALUE"
         raise NeuroevoError(f"{error} {hint}.") from error
     for note in table.notes:
         warn(note)
-    inputs, outputs = np.hsplit(table.numbers_at(positions), [len(model.input_names)])
+    inputs = np.tile(model.scaling.centre[: len(model.input_names)], (len(table), 1))
+    labels = {category.name: category.labels for category in model.categories}
+    for name, position in zip(used, positions, strict=False):
+        inputs[:, sources[name]] = input_numbers(table, [position], [labels.get(name, ())])
+        if name in labels and (
+            unseen := about_unseen(table.texts_at(position), name, labels[name])
+        ):
+            warn(f"{unseen} Those rows are nan.")
+    outputs = table.numbers_at(positions[len(used) :])
     shape = (len(table), len(model.output_names))
     record = Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
     clock = find_clock(table, given.time, positions) if model.dynamic else None

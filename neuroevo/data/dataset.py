@@ -105,7 +105,8 @@ class Dynamics:
     sample_time: float | None = None
     fixed_terms: tuple[FixedTerm, ...] = ()
     # The error that judges a model: "free_run" or "one_step". Left unset it is the free run, but
-    # with no input a free run only decays or drifts out of phase.
+    # with no input a free run only decays or drifts out of phase, and under feedback the
+    # inputs carry the disturbances that a free run does not know.
     judged: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -183,7 +184,7 @@ class Dataset:
     @property
     def judged_in_free_run(self) -> bool:
         """Whether a model of this data is judged by its free run, and not one step ahead."""
-        usual = "free_run" if self.input_names else "one_step"
+        usual = "free_run" if self.input_names and not self.feedback else "one_step"
         return self.dynamics is not None and (self.dynamics.judged or usual) == "free_run"
 
     @property

@@ -53,7 +53,7 @@ class Grid:
         # The sample just past a last row is not measured, but that row's prediction needs it.
         inputs[past_end >= 1], outputs[past_end > 0] = np.nan, np.nan
         weights = None if record.weights is None else np.interp(grid, at, record.weights)
-        return Record(inputs, outputs, record.name, weights)
+        return Record(inputs, outputs, record.name, weights, record.row_numbers[before])
 
     def first_samples(self, outputs: Floats, at_least: int) -> Floats:
         """The start of a free run, from the outputs of the earliest rows."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
+from neuroevo.data.categories import find_labels, indicators
 from neuroevo.data.files.cells import kind_of, plain_name
 from neuroevo.data.files.options import as_list
 from neuroevo.data.files.table import Table
@@ -19,13 +20,15 @@ _ID = re.compile(r"\bid\b")
 _NAMELESS = re.compile(r"unnamed: \d+|index level \d+|#|")  # what programs call an index
 
 
-def choose_inputs(table: Table, taken: Collection[int]) -> tuple[list[int], list[str]]:
-    """The positions of the other columns that hold quantities, and notes that list them."""
+def choose_inputs(
+    table: Table, taken: Collection[int], categories: Collection[int]
+) -> tuple[list[int], list[str]]:
+    """The positions of the other columns that hold quantities or categories, and notes that list them."""
     chosen, left_out = [], []
     for position in range(table.n_columns):
         if position in taken or table.column(position).isna().all():
             continue
-        if reason := _objection(table, position):
+        if reason := position not in categories and _objection(table, position):
             left_out.append(f"{table.name(position)} ({reason})")
         else:
             chosen.append(position)
@@ -33,6 +36,28 @@ def choose_inputs(table: Table, taken: Collection[int]) -> tuple[list[int], list
     cause = f"{table.source} has no other column that serves as an input."
     require(chosen, " ".join([cause, *omitted, "Name the inputs with problem.inputs or --input."]))
     return chosen, [f"Inputs: {', '.join(map(table.name, chosen))}.", *omitted]
+
+
+def input_numbers(
+    table: Table, positions: Sequence[int], labels: Sequence[tuple[str, ...]]
+) -> Floats:
+    """Rows x inputs, in which each column that has labels becomes their indicators."""
+    if not any(labels):
+        return table.numbers_at(positions)
+    return np.hstack(
+        [
+            indicators(table.texts_at(position), own) if own else table.numbers_at([position])
+            for position, own in zip(positions, labels, strict=True)
+        ]
+    )
+
+
+def labels_at(table: Table, position: int) -> tuple[str, ...]:
+    """A column's labels if it is a category that most rows have, or else none."""
+    if table.column(position).dtype.kind in "fiubmM":
+        return ()
+    texts = table.texts_at(position)
+    return find_labels(texts) if 2 * np.count_nonzero(texts != "") >= len(table) else ()
 
 
 def _objection(table: Table, position: int) -> str | None:

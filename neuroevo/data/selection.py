@@ -13,11 +13,13 @@ import numpy as np
 from neuroevo.common.arrays import Bools
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_ROWS, check_limit
-from neuroevo.data.dataset import Record
+from neuroevo.common.text import first_few
+from neuroevo.data.categories import about_unseen, expand_names, find_labels
+from neuroevo.data.dataset import Category, Record
 from neuroevo.data.files.options import FileOptions, as_list
 from neuroevo.data.files.reader import read_table
 from neuroevo.data.files.table import Table
-from neuroevo.data.inputs import choose_inputs
+from neuroevo.data.inputs import choose_inputs, input_numbers, labels_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +31,23 @@ class Part:
     outputs: list[int]
     name: str
     weights: int | None = None
+    categories: tuple[tuple[str, ...], ...] = ()  # for each input, its labels if it has any
 
     def record(self) -> Record:
         """The numbers, with NaN for empty cells."""
         table = self.table
-        record = Record(table.numbers_at(self.inputs), table.numbers_at(self.outputs), self.name)
+        inputs = input_numbers(table, self.inputs, self.categories)
+        numbers = table.frame.index.to_numpy() + 1
+        record = Record(inputs, table.numbers_at(self.outputs), self.name, numbers=numbers)
         empty = np.append(np.isnan(record.inputs).all(0), np.isnan(record.outputs).all(0))
-        for position, is_empty in zip(self.inputs + self.outputs, empty, strict=True):
+        widths = [len(labels) or 1 for labels in self.categories] or 1
+        positions = [*np.repeat(self.inputs, widths), *self.outputs]
+        for position, is_empty in zip(positions, empty, strict=True):
             require(
                 not is_empty,
-                f"Column {table.name(position)!r} of {self.name} is empty. Choose another.",
+                f"Column {table.name(position)!r} of {self.name} is empty"
+                f"{', or has only labels that training never met' * bool(self.categories)}. "
+                "Choose another.",
             )
         if self.weights is None:
             return record
@@ -65,6 +74,7 @@ class Parts:
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
     notes: list[str]
+    categories: tuple[Category, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +94,8 @@ class DataSettings(FileOptions):
     group: Any = None  # a column whose equal values mark rows that belong together
     weights: Any = None  # a column that says how much each training row counts
 
-    def select(self) -> Parts:
-        """Read the files. Inputs that are not named are the other numeric columns."""
+    def select(self, with_categories: bool = False) -> Parts:
+        """Read the files. Inputs that are not named are the other columns that can serve."""
         require(as_list(self.train), "There is no data. Name a file with problem.train=FILE.")
         outputs = as_list(self.outputs)
         require(outputs, "There is nothing to predict. Name a column with problem.outputs=[NAME].")
@@ -101,7 +111,7 @@ class DataSettings(FileOptions):
             return tables[key]
 
         sources = [read(path) for path in as_list(self.train)]
-        inputs, notes = self._inputs(sources[0])
+        inputs, notes = self._inputs(sources[0], with_categories)
         test = self._test_parts(inputs, outputs, read)
         train = [
             _part(table, rows, inputs, outputs)
@@ -118,9 +128,11 @@ class DataSettings(FileOptions):
                 "problem.test_inputs or --test-input."
             )
         notes = [note for table in tables.values() for note in table.notes] + notes
-        return Parts(train, test, _names(sources[0], inputs), _names(sources[0], outputs), notes)
+        names, labels = _names(sources[0], inputs), _labels(train) if with_categories else ()
+        parts = Parts(train, test, names, _names(sources[0], outputs), notes)
+        return _with_categories(parts, labels) if any(labels) else parts
 
-    def _inputs(self, table: Table) -> tuple[list[Any], list[str]]:
+    def _inputs(self, table: Table, with_categories: bool) -> tuple[list[Any], list[str]]:
         if self.inputs is not None:
             return as_list(self.inputs), []
         taken = as_list(self.outputs) + as_list(self.group) + as_list(self.weights)
@@ -129,7 +141,8 @@ class DataSettings(FileOptions):
         # Only training rows have a say.
         ranges = [np.arange(len(table))[rows] for rows in self._training_rows(table)]
         seen = table.rows(np.concatenate(ranges)) if ranges else table
-        positions, notes = choose_inputs(seen, {table.position(column) for column in taken})
+        texts = [i for i in range(table.n_columns) if with_categories and labels_at(seen, i)]
+        positions, notes = choose_inputs(seen, {table.position(each) for each in taken}, texts)
         return [table.name(position) for position in positions], notes
 
     def _training_rows(self, table: Table) -> list[slice]:
@@ -155,6 +168,31 @@ class DataSettings(FileOptions):
         is_within = (self.test_inputs, self.test_outputs, self.test_rows) != (None, None, None)
         tables = map(read, as_list(self.test) or (as_list(self.train) if is_within else []))
         return [_part(t, _row_range(self.test_rows, "test_rows", t), *columns) for t in tables]
+
+
+def _labels(train: list[Part]) -> tuple[tuple[str, ...], ...]:
+    """For each input, its labels in all the training parts together, if it is a category."""
+    labels = []
+    for positions in zip(*(part.inputs for part in train), strict=True):
+        places = list(zip((part.table for part in train), positions, strict=True))
+        is_text = any(table.column(at).dtype.kind not in "fiubmM" for table, at in places)
+        texts = [table.texts_at(at) for table, at in places if is_text]
+        labels.append(find_labels(np.concatenate(texts)) if is_text else ())
+    return tuple(labels)
+
+
+def _with_categories(parts: Parts, labels: tuple[tuple[str, ...], ...]) -> Parts:
+    names, categories = expand_names(parts.input_names, labels)
+    train, test = (
+        [replace(p, categories=labels) for p in side] for side in (parts.train, parts.test)
+    )
+    listed = [f"{each.name} ({first_few(each.labels)})" for each in categories]
+    notes = [*parts.notes, f"Categories: {first_few(listed)}."]
+    for number, (name, own) in enumerate(zip(parts.input_names, labels, strict=True)):
+        texts = [part.table.texts_at(part.inputs[number]) for part in test if own]
+        if texts and (unseen := about_unseen(np.concatenate(texts), name, own)):
+            notes.append(f"In the test data, {unseen} Those cells count as empty.")
+    return Parts(train, test, names, parts.output_names, notes, categories)
 
 
 def refuse_shared_rows(parts: Parts, unscored: int) -> None:

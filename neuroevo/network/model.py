@@ -14,6 +14,7 @@ import numpy as np
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.files import write_atomically
+from neuroevo.data.categories import source_columns, with_indicators
 from neuroevo.data.clock import index_clock
 from neuroevo.data.dataset import Category, FixedTerm
 from neuroevo.network import bridges, clocked, model_file
@@ -150,7 +151,7 @@ class Model:
         if self.dynamic:
             inputs, measured = as_record(inputs, outputs, self.input_names, self.output_names)
         else:
-            inputs = as_columns(inputs, self.input_names, "inputs")
+            inputs = self.table_inputs(inputs)
             measured, steps = np.broadcast_to(np.nan, (len(inputs), len(self.output_names))), 1
         if self.is_observer:
             predicted = self._observe(inputs, measured, steps)
@@ -337,6 +338,20 @@ class Model:
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def table_inputs(self, table: Any) -> Floats:
+        """Rows x inputs. A DataFrame may hold categories, and lack the columns that are idle."""
+        sources = (
+            source_columns(self.input_names, self.categories) if hasattr(table, "assign") else {}
+        )
+        if sources and set(table.columns) & {*sources, *self.input_names}:
+            read = {term.signal for term in self.reads}
+            used = [each for each in self.categories if read.intersection(sources[each.name])]
+            table = with_indicators(table, used)
+            absent = [name for name in self.input_names if name not in table.columns]
+            idle = [name for name in absent if self.input_names.index(name) not in read]
+            table = table.assign(**dict.fromkeys(idle, np.nan))
+        return as_columns(table, self.input_names, "inputs")
 
     def _from_means(self, inputs: Floats) -> Floats:
         past, start = np.hsplit(np.tile(self.scaling.centre, (self.max_lag, 1)), [inputs.shape[1]])

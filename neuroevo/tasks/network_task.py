@@ -13,6 +13,7 @@ import numpy as np
 from neuroevo.analysis import intervals, scoring
 from neuroevo.analysis.responses import about_responses
 from neuroevo.analysis.summary import about_model
+from neuroevo.analysis.verdict import input_effects, verdict
 from neuroevo.common.arrays import Ints
 from neuroevo.common.errors import require
 from neuroevo.common.settings import check_range
@@ -89,8 +90,9 @@ class NetworkTask(Task):
         task = NetworkTask(replace(dataset, test=()), self.network, self.settings)
         task.data = self.data
         # What could not be scored is refused before the search, and not after it.
-        ahead = (dataset.dynamics.steps_ahead or 1) if dataset.dynamics else 1
-        scoring.check_scorable(dataset.test, dataset.warmup + ahead - 1, "test")
+        if dataset.dynamics:
+            ahead = dataset.dynamics.steps_ahead or 1
+            scoring.check_scorable(dataset.test, dataset.warmup + ahead - 1, "test")
         if dataset.folds:
             _folds(dataset)
         return task
@@ -100,7 +102,7 @@ class NetworkTask(Task):
         """Whether states, or a searched structure, are trained and judged on their free run."""
         if self.settings.error:
             return self.settings.error == "free_run"
-        return self.dataset.judged_in_free_run and not self.data.feedback
+        return self.dataset.judged_in_free_run
 
     def warmup(self, with_states: bool) -> int:
         """The rows before the first that is trained on. Short fixed lags leave states no time."""
@@ -136,7 +138,10 @@ class NetworkTask(Task):
         model = outcome.solution
         linear = partial(linear_baseline, self.data, model)
         scores = scoring.score(model, self.dataset, lambda: outcome.linear or linear())
-        return scores | outcome.scores
+        scores |= outcome.scores
+        if not model.dynamic:
+            scores |= input_effects(model, self.dataset)
+        return scores | {"verdict": verdict(model, self.dataset, scores)}
 
     def score_method(self, solve: Callable[[Task], Outcome]) -> dict[str, Any]:
         """Repeat the whole fit without each fold, and score the fold."""
@@ -149,7 +154,7 @@ class NetworkTask(Task):
             groups = None if dataset.groups is None else dataset.groups[kept]
             rest = replace(dataset, train=(table.rows(kept),), test=(), groups=groups, folds=None)
             model = solve(NetworkTask(rest, self.network, self.settings)).solution
-            errors.append(model.predict(held.inputs).reshape(held.outputs.shape) - held.outputs)
+            errors += [part.predicted - part.measured for part in scoring.compare(model, [held], 0)]
         return {"cv_rmse": scoring.pooled(scoring.output_rmse(errors))}
 
     def describe(self, result: Mapping[str, Any]) -> list[str]:
@@ -192,10 +197,7 @@ def _folds(dataset: Dataset) -> tuple[Record, Ints]:
     require(
         dataset.dynamics is None, "folds are for regression. Give a series test records instead."
     )
-    table = Record(
-        np.concatenate([record.inputs for record in dataset.train]),
-        np.concatenate([record.outputs for record in dataset.train]),
-    )
+    table = Record.joined(dataset.train)
     labels = related_rows(table.inputs, dataset.groups)
     check_range("folds", dataset.folds, 2, int(labels.max()) + 1)
     return table, assign_folds(labels, dataset.folds, np.random.default_rng(0))

@@ -136,31 +136,45 @@ class Regression(TableProblem):
 
     def load(self) -> Dataset:
         """Read the rows, and hold out random ones if there is no test data."""
+        return self._load(raw=True)
+
+    def load_complete_numbers(self) -> Dataset:
+        """Without categories and rows with empty cells, as the stored runs of 0.1 were trained."""
+        return self._load(raw=False)
+
+    def _load(self, raw: bool) -> Dataset:
         check_range("folds", self.folds, 2)
         require(
             self.inputs is None or as_list(self.inputs),
             "A regression needs an input. Name some, or leave problem.inputs out to take the "
             "other numeric columns.",
         )
-        chosen = self.select()
+        chosen = self.select(with_categories=raw)
         notes = chosen.notes
-        records, labels = zip(*(_rows(p, self.group, notes) for p in chosen.train), strict=True)
-        train = Record(
-            np.concatenate([record.inputs for record in records]),
-            np.concatenate([record.outputs for record in records]),
-            "+".join(record.name for record in records),
-            None if self.weights is None else np.concatenate([r.weights for r in records]),
-        )
+        records, labels = zip(*(_rows(p, self.group, raw) for p in chosen.train), strict=True)
+        train = Record.joined(records, "+".join(record.name for record in records))
         groups = None
         if self.group is not None:
             groups = np.unique(np.concatenate(labels), return_inverse=True)[1]
-        test = tuple(_rows(part, None, notes)[0] for part in chosen.test)
+        test = tuple(_rows(part, None, raw)[0] for part in chosen.test)
+        given = sum(len(part.table) for part in chosen.train + chosen.test)
+        if dropped := given - sum(map(len, (train, *test))):
+            notes.append(
+                f"Dropped {dropped:,} row(s) with no output{' or group' * (self.group is not None)}."
+            )
+        if holed := sum(int((~record.complete).sum()) for record in (train, *test)):
+            notes.append(
+                f"{holed:,} row(s) have empty inputs, and count only for a model without those."
+            )
         if test:
             refuse_shared_rows(chosen, 0)
             notes += repeats.check_table(train, test)
             self._refuse_shared_groups(np.concatenate(labels), chosen.test)
         elif self.holdout:
             held = hold_out_rows(related_rows(train.inputs, groups), self.holdout)
+            for _, own, first in chosen.categories:  # every label is learnt from some row
+                has_label = train.inputs[:, first : first + len(own)] == 1
+                held &= ~has_label[:, ~has_label[~held].any(axis=0)].any(axis=1)
             together = "duplicates" if groups is None else "groups and duplicates"
             notes.append(
                 f"No test data was given: held out {held.sum():,} random rows of {len(held):,}, "
@@ -169,7 +183,9 @@ class Regression(TableProblem):
             train, test = train.rows(~held), (replace(train.rows(held), name="held-out rows"),)
             groups = None if groups is None else groups[~held]
         names = chosen.input_names, chosen.output_names
-        return Dataset((train,), test, *names, None, groups, self.folds, tuple(notes))
+        return Dataset(
+            (train,), test, *names, None, groups, self.folds, tuple(notes), chosen.categories
+        )
 
     def _refuse_shared_groups(self, training_labels: np.ndarray, test: list[Part]) -> None:
         for part in test:
@@ -182,12 +198,11 @@ class Regression(TableProblem):
                 )
 
 
-def _rows(part: Part, group: object, notes: list[str]) -> tuple[Record, np.ndarray]:
-    """The complete rows of a part, and their groups' labels. The others are counted in `notes`."""
+def _rows(part: Part, group: object, with_empty_inputs: bool) -> tuple[Record, np.ndarray]:
+    """The rows of a part that have their outputs and their group, and those groups' labels."""
     record = part.record()
     labels = np.ones(len(record), dtype=object) if group is None else part.labels(group)
-    kept = record.complete & (labels != "")
+    kept = np.isfinite(record.outputs).all(axis=1) if with_empty_inputs else record.complete
+    kept &= labels != ""
     require(kept.any(), f"Every row of {part.name} has an empty cell. Use fewer columns.")
-    if not kept.all():
-        notes.append(f"Dropped {(~kept).sum():,} row(s) of {part.name} with empty cells.")
     return record.rows(kept), labels[kept]

@@ -77,7 +77,7 @@ def evidence_on(
         runs_free,
         [Output(*each) for each in zip(names, measured.T, predicted.T, runs, judged, strict=True)],
         list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
-        np.concatenate([starts[p.record] + np.arange(p.rows.start, p.rows.stop) for p in parts]),
+        np.concatenate([starts[p.record] + p.rows for p in parts]),
         np.cumsum([len(part.measured) for part in parts])[:-1],
         starts[1:-1].tolist(),
         model.sample_time,

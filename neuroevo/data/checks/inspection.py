@@ -20,6 +20,7 @@ from neuroevo.data.dataset import DEFAULT_MAX_LAG, Dataset, Record
 
 # Up to this many bad samples of an input in a row are bridged, so that a free run goes on.
 _LONGEST_BRIDGE = 5
+_COPY, _ROWS_COMPARED = 0.9999, 2000  # the share of the variance that a copy has in common
 
 
 class _Log:
@@ -105,13 +106,14 @@ def checked(dataset: Dataset) -> Dataset:
     log = _Log(dataset.train, n_inputs)
     codes = [plain_codes(column) for column in log.values.T]
     log.bad = _cells_of(codes, log.values)
-    delays, feedback = [0] * n_inputs, None
+    delays = [0] * n_inputs
     with single_threaded_blas, np.errstate(all="ignore"):
         if dynamic:
             delays = _mark_series(log)
-            feedback = find_feedback(*log.signals(dynamic), delays)
         else:
             _mark_table(log)
+        signals = log.signals(dynamic)
+        feedback = find_feedback(*signals, delays) if dynamic else None
     for own, column, bad in zip(codes, log.values.T, log.bad.T, strict=True):
         # A wrong value that comes again and again, and is never right, is a code too.
         values, counts = np.unique(column[bad], return_counts=True)
@@ -135,7 +137,39 @@ def checked(dataset: Dataset) -> Dataset:
         test.bad = _cells_of(codes, test.values)
         notes += _about_codes(test, test.bad, names, "test")
         result = replace(result, test=test.mended_records(dynamic))
-    return replace(result, notes=(*dataset.notes, *notes))
+    opening = []
+    if feedback and feedback.from_outputs_alone:
+        opening.append(
+            "Warning: this data cannot tell the plant from its controller, as "
+            f"{first_few([names[i] for i in feedback.inputs])} follows from the output alone. Do "
+            "not trust the model: log again while the set point moves, or add a test signal to "
+            "the input."
+        )
+    elif feedback:
+        notes.append(
+            f"Feedback: {first_few([names[i] for i in feedback.inputs])} answers the output, so "
+            "the data was logged under control. The prediction error, one step ahead, judges the "
+            "model."
+        )
+    else:
+        notes += _about_copies(*signals, names)
+    return replace(result, notes=(*opening, *dataset.notes, *notes))
+
+
+def _about_copies(u: Floats, y: Floats, names: Sequence[str]) -> list[str]:
+    """Inputs that are an output again, in any unit and with any rounding."""
+    copies = []
+    for i, j in np.ndindex(u.shape[1], y.shape[1]):
+        pair = np.column_stack([u[:_ROWS_COMPARED, i], y[:_ROWS_COMPARED, j]])
+        pair = pair[np.isfinite(pair).all(axis=1)]
+        if (
+            len(pair) >= 10
+            and np.ptp(pair, axis=0).all()
+            and np.corrcoef(pair.T)[0, 1] ** 2 > _COPY
+        ):
+            copies.append(f"the input {names[i]} is a copy of the output {names[u.shape[1] + j]}")
+    remedy = "Unless it is known before the output is, leave it out of the inputs."
+    return [f"Warning: {first_few(copies, most=3)}, up to its unit. {remedy}"] if copies else []
 
 
 def _mark_series(log: _Log) -> list[int]:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from neuroevo.data.files.options import how_to_set
 
@@ -80,3 +83,9 @@ def remedy_for(cell: str) -> str:
             f"set {how_to_set('decimal', 'comma')}, or else {how_to_set('thousands', 'comma')}."
         )
     return f"Correct it, or, if it stands for no value, set {how_to_set('missing', 'TEXT')}."
+
+
+def label_texts(column: Any, missing: Sequence[object] = ()) -> np.ndarray:
+    """A pandas column's cells as labels. An empty cell has the label ""."""
+    texts = column.astype(object).where(column.notna(), "").astype(str).str.strip()
+    return np.asarray(texts.mask(texts.isin([*map(str, missing)]), "").to_numpy(object))

@@ -104,6 +104,10 @@ class Table:
             values[:, index] = self._convert(position)
         return values
 
+    def texts_at(self, position: int) -> np.ndarray:
+        """A column as labels, with "" for empty cells."""
+        return cells.label_texts(self.column(position), as_list(self.options.missing))
+
     def _convert(self, position: int) -> Floats:
         column = self.column(position)
         if column.dtype.kind in "fiub":
