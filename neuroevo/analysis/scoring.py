@@ -130,7 +130,7 @@ def score(model: Model, dataset: Dataset, linear: Callable[[], Model]) -> dict[s
         if not (comparisons := compare(model, records, warmup)):
             require(
                 role == "train" or not records,
-                "Every test row lacks a value that the model needs. Fill the test data's empty cells.",
+                "Every test row lacks a value that the model needs. Fill its empty cells.",
             )
             continue
         rmse = _errors(comparisons, "predicted")
@@ -147,7 +147,7 @@ def score(model: Model, dataset: Dataset, linear: Callable[[], Model]) -> dict[s
 def _test_details(
     model: Model, dataset: Dataset, linear_model: Model, comparisons: list[Comparison]
 ) -> dict[str, Any]:
-    """By output and by record, beside the linear baseline. A series runs free, unless under control."""
+    """By output and by record, beside the linear baseline. An open-loop series runs free."""
     judged = "free_run" if model.dynamic and not dataset.feedback else "predicted"
     measured = np.concatenate([each.measured for each in comparisons])
     spread = output_rmse([measured - measured.mean(axis=0)])

@@ -91,7 +91,7 @@ _AS_LINEAR = "is no better than the linear one"
 def _judged_errors(
     model: Model, dataset: Dataset, result: Mapping[str, Any]
 ) -> Iterator[tuple[str, float, float, float]]:
-    """Names, with the errors of the model, the linear one and the mean, on the best data at hand."""
+    """Names, with the errors of the model, the linear one and the mean, held out if possible."""
     for output in result.get("test_outputs", ()):
         yield output["name"], output["rmse"], output["linear"]["rmse"], output["training_mean_rmse"]
     if "test_outputs" not in result:

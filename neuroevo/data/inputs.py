@@ -23,7 +23,7 @@ _NAMELESS = re.compile(r"unnamed: \d+|index level \d+|#|")  # what programs call
 def choose_inputs(
     table: Table, taken: Collection[int], categories: Collection[int]
 ) -> tuple[list[int], list[str]]:
-    """The positions of the other columns that hold quantities or categories, and notes that list them."""
+    """The positions of the other quantities and categories, and notes that list them."""
     chosen, left_out = [], []
     for position in range(table.n_columns):
         if position in taken or table.column(position).isna().all():

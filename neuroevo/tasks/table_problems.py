@@ -159,9 +159,7 @@ class Regression(TableProblem):
         test = tuple(_rows(part, None, raw)[0] for part in chosen.test)
         given = sum(len(part.table) for part in chosen.train + chosen.test)
         if dropped := given - sum(map(len, (train, *test))):
-            notes.append(
-                f"Dropped {dropped:,} row(s) with no output{' or group' * (self.group is not None)}."
-            )
+            notes.append(f"Dropped {dropped:,} row(s) with an empty output or group.")
         if holed := sum(int((~record.complete).sum()) for record in (train, *test)):
             notes.append(
                 f"{holed:,} row(s) have empty inputs, and count only for a model without those."

@@ -116,13 +116,13 @@ def test_honest_recurrences_are_not_refused():
     assert "2 of the 52 rows" in regression(signals(), test=saved(test, "b.csv")).notes[-1]
 
 
-def test_an_empty_cell_splits_a_series_and_drops_a_row_of_a_table():
+def test_an_empty_cell_stays_empty_and_an_empty_target_drops_its_row():
     frame = signals()
     frame.loc[10, "u"] = frame.loc[30, "y"] = np.nan
     series, table = narx(frame, holdout=0), regression(frame, holdout=0)
     np.testing.assert_allclose(rows_of(series.train[0]), frame)
-    np.testing.assert_allclose(rows_of(table.train[0]), frame.dropna())
-    assert "2 row(s)" in series.notes[-1] and "Dropped 2 row(s)" in table.notes[-1]
+    np.testing.assert_allclose(rows_of(table.train[0]), frame.dropna(subset="y"))
+    assert "2 row(s)" in series.notes[-1] and "Dropped 1 row(s)" in table.notes[-2]
 
 
 STAMPS = pd.date_range("2024-01-30", periods=100, freq="h")
@@ -167,7 +167,7 @@ NOT_INPUTS = {
     "t": 0.5 * SHUFFLED,
     "logged": 1.7e9 + np.cumsum(SHUFFLED + 1),
     "when": STAMPS,
-    "operator": ["Ann", "Bo"] * 50,
+    "remark": [f"batch {k}" for k in range(100)],
     "Ts": pd.Series([4]),
 }
 INPUTS = {"curing time": np.repeat([1, 3, 7, 28], 25), "dose": np.tile(np.arange(10), 10)}
