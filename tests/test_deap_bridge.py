@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from deap import algorithms, base, tools
 
-from neuroevo import DeapEvaluator, NetworkObjective, NeuroevoError, load
+from neuroevo import DeapEvaluator, NeuroevoError, TrainingError, load
 
 X = np.random.default_rng(0).uniform(-1, 1, (80, 2))
 Y = 1000 + 50 * np.sin(2 * X[:, 0]) * X[:, 1]
@@ -48,8 +48,8 @@ def test_a_deap_script_gets_a_model_with_the_fitness_it_saw(tmp_path):
 
 
 def test_map_scores_a_generation_in_one_call(monkeypatch):
-    calls, loss = [], NetworkObjective.loss
-    monkeypatch.setattr(NetworkObjective, "loss", lambda *a: calls.append(len(a[1])) or loss(*a))
+    calls, loss = [], TrainingError.loss
+    monkeypatch.setattr(TrainingError, "loss", lambda *a: calls.append(len(a[1])) or loss(*a))
     evolve(DeapEvaluator(X, Y, nodes=3), with_map=True)
     assert (len(calls), calls[0]) == (11, 12)
 

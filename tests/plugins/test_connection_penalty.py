@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.structure.connection_penalty import BestBySize, PenalisedObjective, Penalty
+from neuroevo_plugins.structure.connection_penalty import PenalisedObjective, Penalty
 
+from neuroevo import Front
 from tests.plugins.networks import dataset, ridge, task_of
 
 
 def penalised(rows=30):
     task = task_of()
-    objective = PenalisedObjective(task, task.layout(), Penalty(0.01, 1.0, 80), BestBySize())
+    objective = PenalisedObjective(task, 4, Penalty(0.01, 1.0, 80), Front())
     networks = objective.sample(rows, np.random.default_rng(0))
     return objective, networks.weights, networks.mask
 
@@ -48,6 +49,7 @@ def test_the_front_holds_each_network_that_beats_all_smaller_ones():
     objective.loss(weights, mask)
     errors, sizes = objective.task.objective().loss(weights, mask), objective.live(mask).sum(axis=1)
     rows = [i for i in np.argsort(sizes) if errors[i] == errors[sizes <= sizes[i]].min()]
-    front = objective.best_by_size.front()
+    front = objective.front.members()
     assert [error for error, _ in front] == errors[rows].tolist()
-    np.testing.assert_array_equal([network.weights for _, network in front], weights[rows])
+    models = [objective.solution(weights[i], mask[i]) for i in rows]
+    assert [make().encode() for _, make in front] == [model.encode() for model in models]

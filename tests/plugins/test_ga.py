@@ -12,6 +12,7 @@ from scipy import stats
 
 from neuroevo import NeuroevoError, Population, minimize
 from neuroevo.fit import fit
+from neuroevo.search import registry
 from neuroevo.search.discovery import discover
 from neuroevo.search.registry import build, registered
 from neuroevo.tasks.plan import plan_from_arguments
@@ -165,6 +166,10 @@ def test_any_operator_serves_in_any_recipe(algorithm, slot):
         arguments = {"seed": 0, "population": 9, "generations": 6, "operators": {slot: name}}
         if (slot, name) == ("mates", "shrinking"):
             with pytest.raises(NeuroevoError, match="chooses survivors, not mates"):
+                minimize(sphere, [(-1, 2)] * 3, algorithm, **arguments)
+            continue
+        if "mask" in registry.build(name, {}).needs:
+            with pytest.raises(NeuroevoError, match=f"{name} needs a mask"):
                 minimize(sphere, [(-1, 2)] * 3, algorithm, **arguments)
             continue
         result = minimize(sphere, [(-1, 2)] * 3, algorithm, batched=True, **arguments)

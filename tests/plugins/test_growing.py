@@ -14,6 +14,7 @@ from neuroevo import (
     ObjectiveSettings,
     Record,
     Run,
+    TrainingError,
 )
 from neuroevo.fit import fit
 from neuroevo.tasks.plan import plan_from_arguments
@@ -70,7 +71,7 @@ def test_growth_replaces_the_particles_and_keeps_what_both_swarms_have_learnt():
     swarm, companion = strategy.swarm, strategy.companion
     plain = run.task.objective()
     strategy.grow(run)
-    grown = run.task.objective(strategy.objective.layout)
+    grown = TrainingError(run.task, strategy.nodes)
     assert grown.layout.n_units == 8
     for old, new in ((swarm, strategy.swarm), (companion, strategy.companion)):
         np.testing.assert_allclose(

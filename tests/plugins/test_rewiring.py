@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from neuroevo_plugins.structure.connection_penalty import BestBySize, PenalisedObjective, Penalty
-from neuroevo_plugins.structure.rewiring import Prune, Sprout
+from neuroevo_plugins.structure.connection_penalty import PenalisedObjective, Penalty
+from neuroevo_plugins.structure.prune import Prune
+from neuroevo_plugins.structure.sprout import Sprout
 
-from neuroevo import Population
+from neuroevo import Front, Population
 from tests.plugins.networks import dataset, ridge, search_on, task_of
 
 
@@ -35,8 +36,8 @@ def redundant_network(outputs):
     """Two copies of the unit that made the data share its gain, and have stray connections."""
     data = dataset(lambda x: np.outer(ridge(x), [1, -2][:outputs]), inputs=4)
     task = task_of(data, nodes=2, activations=["sinusoid"])
-    layout, scaling = task.layout(), task.data.scaling
-    objective = PenalisedObjective(task, layout, Penalty(1e-3, 0, 80), BestBySize())
+    objective = PenalisedObjective(task, 2, Penalty(1e-3, 0, 80), Front())
+    layout, scaling = objective.layout, task.data.scaling
     weights = np.zeros((1, layout.n_weights))
     parts, direction = layout.split(weights[0]), np.array([3, 1, 0, 0])
     parts.inputs[...] = direction * scaling.scale[:4] + [0, 0, 0.02, -0.02]

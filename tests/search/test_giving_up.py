@@ -8,12 +8,12 @@ from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights import de, pso
 from numpy.testing import assert_array_equal
 
-from neuroevo import NetworkObjective, NetworkTask, Schedule, Search, Slot
+from neuroevo import NetworkTask, Schedule, Search, Slot, TrainingError
 from neuroevo.search.budget import Budget, Meter
 from tests.searching import table
 
 
-class WholeObjective(NetworkObjective):
+class WholeObjective(TrainingError):
     """A subclass may have a loss of its own, so its trials are never given up."""
 
 
@@ -22,9 +22,9 @@ class OwnGreedy(Greedy):
     """It might read the losers' losses, so it does not inherit the promise."""
 
 
-def searched(operators, objective_type=NetworkObjective, schedule=None):
+def searched(operators, objective_type=TrainingError, schedule=None):
     task, rng = NetworkTask(table(300)), np.random.default_rng(0)
-    objective = objective_type(task, task.layout(), task.design)
+    objective = objective_type(task)
     *others, selection = (operator() for operator in operators)
     slots = [Slot(operator.kind, operator) for operator in others]
     slots.append(Slot("selection", selection, schedule or Schedule()))
