@@ -71,6 +71,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     threads: int | None = None
     random_state: Any = None
     verbose: bool = False
+    warm_start: bool = False
 
     def summary(self) -> str:
         """What the command line prints about a fit."""
@@ -153,8 +154,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         task, listeners = plan.task(dataset), [_progress()] if self.verbose else []
         assert isinstance(task, NetworkTask)
+        start = getattr(self, "model_", None) if self.warm_start else None
         with use_threads(self.threads):
-            finished = fit(task, plan, _seed(self.random_state), listeners)
+            finished = fit(task, plan, _seed(self.random_state), listeners, start=start)
         self.model_: Model = finished.outcome.solution
         self.models_by_size_ = finished.outcome.by_size
         self.n_evaluations_ = int(finished.result["evaluations"])
@@ -183,6 +185,7 @@ class NetworkRegressor(_Regressor):
     threads : the most threads to use; their number does not change the model
     random_state : an integer, a RandomState, or None for another model each time
     verbose : whether to print the search's progress, and then the summary
+    warm_start : whether a further `fit` has the last model among its first individuals
 
     Attributes
     ----------

@@ -10,6 +10,7 @@ from typing import Any
 from neuroevo.common.errors import require
 from neuroevo.common.threads import single_threaded_blas
 from neuroevo.data.dataset import Dataset
+from neuroevo.network.model import Model
 from neuroevo.search.run import CurvePoint, Listener, Run
 from neuroevo.search.strategy import Outcome
 from neuroevo.search.task import Task
@@ -41,11 +42,18 @@ def fit(
     seed: int | None,
     listeners: Sequence[Listener] = (),
     checkpoint: Run | None = None,
+    start: Model | None = None,
 ) -> Fit:
-    """Search, then score the answer. A `checkpoint` is an unpickled run of the same arguments."""
+    """Search, then score the answer. A `checkpoint` is an unpickled run of the same arguments.
+
+    `start` is among the first individuals. The fits of a cross-validation do without it, as it
+    may have seen the rows that they hold out.
+    """
     task = plan.task(problem)
+    if start is not None:
+        task.check_start(start)
     with single_threaded_blas:
-        run = checkpoint or Run(task.fresh(), plan.recipe, seed)
+        run = checkpoint or Run(task.fresh(), plan.recipe, seed, start)
         try:
             finished = _conclude(task, run, run.advance(listeners))
             finished.result.update(task.score_method(lambda part: fit(part, plan, seed).outcome))

@@ -301,5 +301,5 @@ def test_swapping_two_records_leaves_the_free_run_loss_unchanged():
 def test_one_missing_value_drops_just_the_rows_that_it_touches():
     u, y = series(40)
     u[10] = y[25] = np.nan
-    dropped = set(range(40)) - set(task((u, y)).design.rows.tolist())
+    dropped = set(range(40)) - set(task((u, y)).objective().rows.tolist())
     assert dropped == {0, 1, 2, 11, 12, 13, 25, 26, 27, 28}

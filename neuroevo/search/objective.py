@@ -109,6 +109,10 @@ class Objective(ABC):
         """The same objective on all the rows, if this one holds some out."""
         return None
 
+    def adopt(self, solution: Any) -> Population | None:
+        """The answer of an earlier run as a population of one, if this objective can take it."""
+        return None
+
     def outcome(self, best: Population) -> Outcome:
         """What a search that ends with this individual hands back."""
         return Outcome(self.solution(best.weights[0], best.mask[0]))

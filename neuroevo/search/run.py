@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,13 +35,14 @@ Listener = Callable[["Run"], None]
 class Run:
     """All the state of a run. Unpickled, it continues to the same result."""
 
-    def __init__(self, task: Task, recipe: Recipe, seed: int | None) -> None:
+    def __init__(self, task: Task, recipe: Recipe, seed: int | None, start: Any = None) -> None:
         require(
             seed is None or (isinstance(seed, int | np.integer) and seed >= 0),
             f"seed must be a whole number from 0, not {seed!r}.",
         )
         self.task = task
         self.recipe = recipe
+        self.start = start  # the answer of an earlier run, to be among the first individuals
         self.strategy = recipe.new_strategy()
         self.meter = Meter(recipe.budget, task.counter)
         self.curve: list[CurvePoint] = []
@@ -67,6 +68,7 @@ class Run:
         """A new search, by default under fresh operators of the recipe.
 
         Without `parents` it starts from random individuals: `size`, or the recipe's population.
+        Before the first generation, one of those is the run's `start`.
         """
         rng = self.spawn_rng()
         if parents is None:
@@ -74,8 +76,14 @@ class Run:
             cells = size * len(objective.box.lower)
             check_limit("weights in the population", cells, MAX_CELLS, "Make it smaller.")
             parents = objective.sample(size, rng)
+            if not self.curve and (adopted := self.adopted(objective)):
+                parents = parents.with_rows(np.array([0]), adopted)
         slots = self.recipe.new_slots() if slots is None else slots
         return Search(objective, slots, parents, rng, self.meter, self.recipe.bound_handling)
+
+    def adopted(self, objective: Objective) -> Population | None:
+        """The run's `start` as an individual of that objective, if there is one."""
+        return None if self.start is None else objective.adopt(self.start)
 
     def advance(self, listeners: Sequence[Listener] = ()) -> str:
         """Step the strategy until the run stops, and return the reason."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from neuroevo.common.errors import NeuroevoError
 from neuroevo.search.objective import Counter, Objective
 from neuroevo.search.strategy import Outcome
 
@@ -42,6 +43,10 @@ class Task(ABC):
     @abstractmethod
     def fresh(self) -> Task:
         """What one run searches on: this task with no evaluations counted and no test data."""
+
+    def check_start(self, solution: Any) -> None:
+        """Refuse an earlier answer from which a search on this task cannot start."""
+        raise NeuroevoError("Only a fit to data can start from a model. Leave `start` out.")
 
     @abstractmethod
     def objective(self) -> Objective:

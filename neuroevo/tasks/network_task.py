@@ -21,9 +21,8 @@ from neuroevo.data.checks import checked
 from neuroevo.data.dataset import Dataset, Record
 from neuroevo.data.folds import assign_folds, related_rows
 from neuroevo.network.export.mathematics import readable_equations
-from neuroevo.search.objective import (
-    Counter,
-)
+from neuroevo.network.model import Model
+from neuroevo.search.objective import Counter
 from neuroevo.search.strategy import Outcome
 from neuroevo.search.task import Task
 from neuroevo.tasks.linear_fits import linear_baseline
@@ -96,6 +95,17 @@ class NetworkTask(Task):
         if dataset.folds:
             _folds(dataset)
         return task
+
+    def check_start(self, solution: Any) -> None:
+        data = self.data
+        require(
+            isinstance(solution, Model)
+            and solution.dynamic == (data.dynamics is not None)
+            and sorted(solution.input_names) == sorted(data.input_names)
+            and sorted(solution.output_names) == sorted(data.output_names),
+            f"A warm start needs a model of the same inputs and outputs as the data, not "
+            f"{solution!r}. Pass the same columns, or start afresh.",
+        )
 
     @property
     def runs_free(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from neuroevo.search.objective import (
     jacobian_evaluations,
 )
 from neuroevo.search.population import Population
+from neuroevo.tasks.adoption import adopted
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.linear_fits import StateSpaceStarts, one_step_fit
 from neuroevo.tasks.regressors import default_regressors, hidden_regressors
@@ -145,6 +147,14 @@ class TrainingError(NetworkObjective):
             self._start_from_linear_models(weights, mask, rng)
         return Population.unscored(weights, mask)
 
+    def adopt(self, solution: Model) -> Population:
+        drawn, layout = self.sample(1, np.random.default_rng(0)), self.layout
+        # Units that the model lacks keep random weights, so that they can learn, but have no gain.
+        layout.split(drawn.weights).gains[...] = 0.0
+        individual = adopted(solution, self, drawn.with_mask(np.zeros_like(drawn.mask)))
+        is_dense = self.network.density == 1
+        return individual.with_mask(individual.mask | drawn.mask) if is_dense else individual
+
     def _start_from_linear_models(
         self, weights: Floats, mask: Bools, rng: np.random.Generator
     ) -> None:
@@ -164,7 +174,9 @@ class TrainingError(NetworkObjective):
             own.inputs[place, :path], own.bias[place] = matrix[:, :-1], matrix[:, -1]
 
     def solution(self, weights: Floats, mask: Bools) -> Model:
-        return self.design.model(self.layout, weights, mask)
+        model, on = self.design.model(self.layout, weights, mask), self.layout.switches(mask).units
+        nodes = np.flatnonzero(on[self.n_linear :]) // self.layout.node_size  # not the linear path
+        return replace(model, n_nodes=len(set(nodes.tolist()))) if self.n_linear else model
 
     def _evaluator(self, precision: str) -> Evaluator[Any]:
         if precision not in self._evaluators:

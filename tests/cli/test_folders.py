@@ -33,8 +33,8 @@ def test_a_file_that_no_run_wrote_is_never_replaced(command, name):
 
 def test_a_file_is_kept_that_took_the_place_of_a_runs_or_is_read_by_this_run(command):
     command(f"{QUICK} budget.generations=50 hydra.run.dir=.")
-    fit = f"fit curve.csv --output error {QUICK} hydra.run.dir=."
-    for change in (lambda: None, lambda: write_table("curve.csv", header="a,b,error")):
+    fit = f"fit curve.csv --input seconds --output error {QUICK} hydra.run.dir=."
+    for change in (lambda: None, lambda: write_table("curve.csv", header="seconds,b,error")):
         change()
         before = Path("curve.csv").read_bytes()
         assert "curve.csv would be replaced" in command(fit).err

@@ -19,6 +19,7 @@ from neuroevo.search.budget import Meter
 from neuroevo.search.objective import Box, Counter, Improver, NormalEquations
 from neuroevo.search.population import Population
 from neuroevo.search.strategy import Outcome
+from neuroevo.tasks.adoption import adopted
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.structure import NetworkObjective, Visit
 from neuroevo.tasks.validated.archive import Archive
@@ -107,6 +108,10 @@ class ValidatedError(NetworkObjective):
         return drawn.with_traits(
             **unset, prior=np.full((size, self.groups.expected.shape[1]), np.nan)
         )
+
+    def adopt(self, solution: Model) -> Population:
+        individual = adopted(solution, self, self.genome.blank(), self.genome.basis)
+        return individual.with_traits(lineage=-1, age=1, climbs=0)
 
     def room(self, individual: Population) -> int:
         on = self.layout.switches(individual.mask[0]).units[self.n_linear :]

@@ -52,7 +52,8 @@ class Evolution:
     def start(self, run: Run) -> None:
         before, self.islands = run.meter.counter.work, Islands(self.objective)
         self.islands.found(run)
-        self.work += run.meter.counter.work - before
+        # The linear models cost the same at any effort, and must leave some of it to evolve.
+        self.work += min(run.meter.counter.work - before, self.allowance / 3)
 
     @property
     def mse(self) -> float:

@@ -66,6 +66,8 @@ class Growing(Strategy):
             f"The network starts with {self.nodes} nodes, past strategy.max_nodes. Raise that, "
             "or lower network.nodes.",
         )
+        if run.start:
+            self.nodes = self.record_nodes = max(self.nodes, min(run.start.n_nodes, self.max_nodes))
         penalty = Penalty.of(task, self.penalty, self.caution)
         self.objective = PenalisedObjective(task, self.nodes, penalty, Front())
         self.swarm = run.search(self.objective)

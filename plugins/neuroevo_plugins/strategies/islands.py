@@ -106,6 +106,9 @@ class Islands:
         if len(self.searches) > number:  # with an archive of its own
             objective = objective.holding(number)
         best = np.resize(self.linear_fitness().argsort(kind="stable"), run.recipe.population)
-        self.searches.append(run.search(objective, founders.take(best)))
+        parents = founders.take(best)
+        if adopted := run.adopted(objective):
+            parents = parents.with_rows(np.array([-1]), trained(run, objective, adopted))
+        self.searches.append(run.search(objective, parents))
         objective.archive.offer(objective, founders)
         self.record, self.idle = self.searches[-1].best.fitness.item(), 0
