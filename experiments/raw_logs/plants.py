@@ -10,7 +10,7 @@ from neuroevo.data.dataset import Dataset, Dynamics, Record
 
 def series(u, y, **dynamics) -> Dataset:
     """One training record with all lags left open."""
-    u, y = np.reshape(u, (len(y), -1)), np.reshape(y, (len(y), -1))
+    u, y = np.column_stack([u]), np.column_stack([y])
     lags = Dynamics((None,) * u.shape[1], (None,) * y.shape[1], **dynamics)
     return Dataset((Record(u, y),), (), _names("u", u), _names("y", y), lags)
 

@@ -29,6 +29,12 @@ def first_few(items: Sequence[str], count: int | None = None, most: int = 5) -> 
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def first_notes(notes: Sequence[str], most: int = 8) -> list[str]:
+    """The first of the notes that each file or record gives, however many there are."""
+    rest = [f"There are {len(notes) - most:,} more such notes."] * (len(notes) > most)
+    return [*notes[:most], *rest]
+
+
 def latex_text(text: str) -> str:
     """The text on one line, as LaTeX source for text mode."""
     return "".join(_LATEX.get(each, each) for each in printable(text))

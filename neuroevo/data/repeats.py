@@ -8,6 +8,7 @@ import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.errors import require
+from neuroevo.common.text import first_notes
 from neuroevo.data.dataset import Record
 
 # Sensors are quantised, so single values of a series recur. This many in a row do not.
@@ -36,7 +37,7 @@ def check_series(train: Sequence[Record], test: Sequence[Record], warmup: int) -
             rows <= _REFUSED_SHARE_OF_SERIES * min(len(scored), len(known)), _refusal(record, rows)
         )
         notes.append(_note(record, rows))
-    return notes
+    return first_notes(notes)
 
 
 def check_table(train: Record, test: Sequence[Record]) -> list[str]:
@@ -51,7 +52,7 @@ def check_table(train: Record, test: Sequence[Record]) -> list[str]:
             share = max(found.mean(), np.isin(known, hashes).mean())
             require(share <= allowed and not found.all(), _refusal(record, int(found.sum())))
             notes.append(_note(record, int(found.sum())))
-    return notes
+    return first_notes(notes)
 
 
 def _note(record: Record, rows: int) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from neuroevo.common.arrays import Bools
 from neuroevo.common.errors import NeuroevoError, require
 from neuroevo.common.limits import MAX_ROWS, check_limit
-from neuroevo.common.text import first_few
+from neuroevo.common.text import first_few, first_notes
 from neuroevo.data.categories import about_unseen, expand_names, find_labels
 from neuroevo.data.dataset import Category, Record
 from neuroevo.data.files.options import FileOptions, as_list
@@ -127,7 +127,7 @@ class DataSettings(FileOptions):
                 "The test uses the training inputs. If it has its own, name them with "
                 "problem.test_inputs or --test-input."
             )
-        notes = [note for table in tables.values() for note in table.notes] + notes
+        notes = first_notes([note for table in tables.values() for note in table.notes]) + notes
         names, labels = _names(sources[0], inputs), _labels(train) if with_categories else ()
         parts = Parts(train, test, names, _names(sources[0], outputs), notes)
         return _with_categories(parts, labels) if any(labels) else parts

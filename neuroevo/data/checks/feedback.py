@@ -13,6 +13,7 @@ from neuroevo.data.checks.signals import (
     complete,
     delayed,
     residuals,
+    resolution,
     robust_weights,
     smoothed,
     solve,
@@ -138,6 +139,11 @@ def _follows_outputs(column: Floats, y: Floats, is_controlled: bool, surprise: f
     static = np.var(residuals(x, level)) / np.var(change)
     law = solve(x, change)[: y.shape[1]]
     opposes = law[np.abs(law).argmax()] < 0
-    is_exact = np.var(residuals(x, change)) < 1e-6 * np.var(change)
+    steps = [
+        resolution(level),
+        *(abs(k) * resolution(own) for k, own in zip(law, x.T, strict=False) if k),
+    ]
+    rounding = sum(step**2 for step in steps if step < np.inf)
+    is_exact = np.var(residuals(x, change)) < 1e-6 * np.var(change) + rounding / 2
     is_noise = surprise > 0.3 * np.std(change) and np.var(change) < 1.7 * np.var(level)
     return bool(is_noise and sum([static > 0.1, opposes, is_exact]) >= 2)

@@ -181,7 +181,9 @@ def _mark_series(log: _Log) -> list[int]:
     delays = dead_times(u, y, longest)
     if suspects.any() and not any(delays):
         delays = dead_times(*log.signals(True, without=suspects), longest)
-    log.bad[:, :n_inputs] |= outliers.input_outliers(u, y, delays)
+    _mark_inputs(log, u, y, delays)
+    # Where an input was wrong, a far output has no witness left, and shares the logger's fault.
+    log.bad[:, n_inputs:] |= suspects[:, n_inputs:] & log.bad[:, :n_inputs].any(axis=1)[:, None]
     u, y = log.signals(True) if log.bad.any() else (u, y)
     u = np.where(log.bad[:, :n_inputs], np.nan, u)  # a bridge is a guess, and no witness
     wrong = outliers.series_outliers(u, y, delays)
@@ -191,8 +193,16 @@ def _mark_series(log: _Log) -> list[int]:
         wrong = outliers.series_outliers(u, y, later)
     log.bad[:, n_inputs:] |= wrong
     if wrong.any():  # they may have hidden that a pulse of an input had no answer
-        log.bad[:, :n_inputs] |= outliers.input_outliers(*log.signals(True), delays)
+        _mark_inputs(log, *log.signals(True), delays)
     return dead_times(*log.signals(True), longest) if log.bad.any() else delays
+
+
+def _mark_inputs(log: _Log, u: Floats, y: Floats, delays: list[int]) -> None:
+    """Far values are judged apart from short pulses, of which an on/off input has many."""
+    for local in (False, True):
+        wrong = outliers.input_outliers(u, y, delays, local)
+        log.bad[:, : log.n_inputs] |= wrong
+        u = np.where(wrong, np.nan, u)
 
 
 def _mark_table(log: _Log) -> None:

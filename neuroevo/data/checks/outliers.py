@@ -21,6 +21,7 @@ from neuroevo.data.checks.signals import (
     held,
     inverse_gram,
     residuals,
+    resolution,
     robust_weights,
     solve,
     tail_limit,
@@ -35,8 +36,8 @@ _SMALLEST = 0.01  # of the signal's range
 _MOST_REGRESSORS = 120
 
 
-def off_course(column: Floats, dynamic: bool) -> Bools:
-    """Suspects: values far from all the others or, in a series, from their neighbours."""
+def off_course(column: Floats, local: bool) -> Bools:
+    """Suspects: values far from all the others or, if `local`, from their neighbours in time."""
     known = np.isfinite(column)
     if known.sum() < LEAST_ROWS:
         return np.zeros(len(column), np.bool_)
@@ -44,7 +45,7 @@ def off_course(column: Floats, dynamic: bool) -> Bools:
     low, middle, high = np.quantile(values, [0.2, 0.5, 0.8])
     distance = np.abs(values - middle)
     far = distance > tail_limit(distance, max(_SMALLEST, 2 * (high - low)))
-    if dynamic:
+    if local:
         near = held(np.where(far, np.nan, values)[:, None])[:, 0]
         windows = sliding_window_view(np.pad(near, 2, "reflect"), 5)
         step = np.quantile(np.abs(np.diff(near)), 0.6)
@@ -61,13 +62,15 @@ def bridged(column: Floats, gaps: Bools) -> Floats:
     return result
 
 
-def input_outliers(u: Floats, y: Floats, delays: Sequence[int] | None) -> Bools:
+def input_outliers(
+    u: Floats, y: Floats, delays: Sequence[int] | None, local: bool = False
+) -> Bools:
     """Suspects of standardised inputs that no output answers. A table has no `delays`."""
     dynamic = delays is not None
     suspects = np.zeros(u.shape, np.bool_)
     calm = u.copy()
     for i, column in enumerate(u.T):
-        suspects[:, i] = off_course(column, dynamic)
+        suspects[:, i] = off_course(column, local)
         calm[:, i] = (
             bridged(column, suspects[:, i]) if dynamic else np.where(suspects[:, i], 0, column)
         )
@@ -151,7 +154,7 @@ def series_outliers(u: Floats, y: Floats, delays: Sequence[int]) -> Bools:
 def _departures(column: Floats, drive: Floats, stirred: Bools) -> Bools:
     past = delayed(column[:, None], lags := range(_ORDER, 0, -1))
     judged = complete(past, drive, column[:, None])
-    suspects = doubted = off_course(column, dynamic=True)
+    suspects = doubted = off_course(column, local=True)
     limit = math.inf
     for _ in range(3):  # a model that has learnt from cleaner rows sees smaller faults
         rows = thinned(judged & ~(delayed(1.0 * doubted[:, None], lags) > 0).any(axis=1))
@@ -242,7 +245,7 @@ def table_outliers(u: Floats, y: Floats) -> Bools:
         rows = thinned(np.isfinite(column) & (known | (known.mean() < 0.5)))
         if len(rows) < LEAST_ROWS:
             continue
-        far = off_course(column, dynamic=False)
+        far = off_course(column, local=False)
         rows = rows[~far[rows]]
         weights = robust_weights(x[rows], column[rows])
         weighted = x[rows] * weights[:, None]
@@ -253,6 +256,8 @@ def table_outliers(u: Floats, y: Floats) -> Bools:
         kept[rows] = np.maximum(1 - doubt[rows] * weights**2, 1e-6)
         errors = np.abs(column - fitted) / kept / np.sqrt(1 + doubt / kept)
         judged = np.isfinite(column) & (known | far)
+        if not judged.any():
+            continue
         suspects = judged & (errors > tail_limit(errors[judged], _floor(column[rows])))
         causes = np.column_stack([u, np.abs(u), fitted])
         if not _has_cause(np.flatnonzero(suspects), causes):
@@ -279,5 +284,4 @@ def _has_cause(rows: Ints, causes: Floats) -> bool:
 
 def _floor(values: Floats) -> float:
     """No smaller departure counts: a share of the range, or a few steps of a coarse sensor."""
-    steps = np.diff(np.unique(values))
-    return max(_SMALLEST, 3.5 * float(steps.min())) if len(steps) else math.inf
+    return max(_SMALLEST, 3.5 * resolution(values))

@@ -26,6 +26,11 @@ def standardised(columns: Floats) -> Floats:
     return result
 
 
+def resolution(values: Floats) -> float:
+    """The smallest step between two values, which is infinite for a constant."""
+    return float(np.diff(np.unique(values)).min(initial=np.inf))
+
+
 def held(columns: Floats) -> Floats:
     """The columns with each gap filled by the value before it, or else by the first one."""
     known = np.isfinite(columns)
