@@ -76,7 +76,9 @@ class Narx(TableProblem):
         dataset = Dataset(train, test, chosen.input_names, chosen.output_names, dynamics)
         notes = chosen.notes + series.notes
         if n_gaps := sum(int((~record.complete).sum()) for each in timed for record, _ in each):
-            notes.append(f"{n_gaps:,} row(s) have empty cells. They are neither trained on nor scored.")
+            notes.append(
+                f"{n_gaps:,} row(s) have empty cells. They are neither trained on nor scored."
+            )
         if test:
             warmup = dataset.warmup
             refuse_shared_rows(chosen, warmup)
