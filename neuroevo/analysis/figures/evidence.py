@@ -70,6 +70,8 @@ def evidence_on(
     measured, predicted = joined("measured"), plottable(joined("predicted"))
     runs = plottable(joined("free_run")).T if model.dynamic else [None] * len(model.output_names)
     judged = np.asarray(runs) if runs_free else predicted.T
+    rows = np.concatenate([starts[part.record] + part.rows for part in parts])
+    ends = np.cumsum([len(part.measured) for part in parts])
     names = map(drawable, model.output_names)
     return Evidence(
         role,
@@ -77,8 +79,8 @@ def evidence_on(
         runs_free,
         [Output(*each) for each in zip(names, measured.T, predicted.T, runs, judged, strict=True)],
         list(zip(map(drawable, model.input_names), joined("inputs").T, strict=True)),
-        np.concatenate([starts[p.record] + p.rows for p in parts]),
-        np.cumsum([len(part.measured) for part in parts])[:-1],
+        rows,
+        np.union1d(np.flatnonzero(np.diff(rows) != 1) + 1, ends[:-1]),
         starts[1:-1].tolist(),
         model.sample_time,
     )
