@@ -38,11 +38,13 @@ from .search.operators import Operator as Operator
 from .search.operators import Selection as Selection
 from .search.operators import TopologyJump as TopologyJump
 from .search.population import Population as Population
+from .search.recipe import Recipe as Recipe
 from .search.registry import register as register
 from .search.run import Run as Run
 from .search.strategy import Outcome as Outcome
 from .search.strategy import SizedModel as SizedModel
 from .search.strategy import Strategy as Strategy
+from .tasks.edit import Edit as Edit
 from .tasks.front import Front as Front
 from .tasks.function import FunctionTask as FunctionTask
 from .tasks.network_settings import NetworkSettings as NetworkSettings

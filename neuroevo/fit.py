@@ -50,6 +50,7 @@ def fit(
     may have seen the rows that they hold out.
     """
     task = plan.task(problem)
+    plan.check(task)
     if start is not None:
         task.check_start(start)
     with single_threaded_blas:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import copy
 import io
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from neuroevo.common.errors import NeuroevoError
 from neuroevo.common.threads import single_threaded_blas
-from neuroevo.data.dataset import Dataset, Record
+from neuroevo.data.dataset import Dataset, Dynamics, Record
 from neuroevo.search import registry
 from neuroevo.search.budget import Budget, Meter
 from neuroevo.search.discovery import discover
@@ -38,7 +40,8 @@ def check_operator(operator: Operator | type[Operator] | str) -> None:
 
     Raises `ContractError` unless it returns arrays of the right shapes with no NaN weight and no
     stale fitness, keeps each individual's traits, leaves its inputs unchanged, repeats itself
-    from a seed, continues alike from a checkpoint, and keeps to a budget of evaluations.
+    from a seed, continues alike from a checkpoint, and keeps to a budget of evaluations. One
+    that needs a mask must also do so among the networks of `auto`, with their lags and states.
     """
     if isinstance(operator, str):
         discover()
@@ -47,25 +50,28 @@ def check_operator(operator: Operator | type[Operator] | str) -> None:
     if not isinstance(pattern, Operator):
         raise NeuroevoError(f"{pattern!r} is not an operator. Pass one, its class or its name.")
     with single_threaded_blas:
-        _check(pattern)
+        _check(pattern, _on_table)
+        if "mask" in pattern.needs:
+            _check(pattern, _on_series)
 
 
-def _check(pattern: Operator) -> None:
+def _check(pattern: Operator, make: Callable[[], NetworkObjective]) -> None:
+    watched = partial(_WatchedSearch, pattern, make)
     budget = Budget(generations=GENERATIONS)
-    whole = _WatchedSearch(pattern, budget).advanced(GENERATIONS)
+    whole = watched(budget).advanced(GENERATIONS)
     _expect(
         pattern,
-        _equal(whole.arrays(), _WatchedSearch(pattern, budget).advanced(GENERATIONS).arrays()),
+        _equal(whole.arrays(), watched(budget).advanced(GENERATIONS).arrays()),
         "gave two results from one seed. Draw only from search.rng, and keep state in fields.",
     )
-    half = _WatchedSearch(pattern, budget).advanced(GENERATIONS // 2)
+    half = watched(budget).advanced(GENERATIONS // 2)
     _expect(
         pattern,
         _equal(whole.arrays(), _restored(half, pattern).advanced(GENERATIONS).arrays()),
         "went another way after a checkpoint. Keep all its state in field(init=False) attributes.",
     )
     limit = max(POPULATION, pattern.min_population) * 5 // 2
-    spent = _WatchedSearch(pattern, Budget(evaluations=limit)).advanced(GENERATIONS).meter.counter
+    spent = watched(Budget(evaluations=limit)).advanced(GENERATIONS).meter.counter
     _expect(
         pattern,
         spent.evaluations <= limit,
@@ -90,24 +96,34 @@ class _Tagging(Mutation):
         return offspring.with_traits(**{TAG: search.rng.random(len(offspring))})
 
 
-def _objective() -> NetworkObjective:
+def _on_table() -> NetworkObjective:
     x = np.random.default_rng(0).uniform(-1, 1, (40, 2))
     dataset = Dataset((Record(x, np.sin(3 * x[:, :1]) * x[:, 1:]),), (), ("a", "b"), ("y",))
     network = NetworkSettings(nodes=3, bound=3.0, density=0.7)
     return NetworkTask(dataset, network, ObjectiveSettings(precision="float64")).objective()
 
 
+def _on_series() -> NetworkObjective:
+    u = np.random.default_rng(0).uniform(-1, 1, (120, 1))
+    y = np.convolve(np.tanh(2 * u[:, 0]), 0.6 ** np.arange(20))[: len(u), None]
+    dataset = Dataset((Record(u, y),), (), ("u",), ("y",), Dynamics((None,), (None,), max_lag=4))
+    network = NetworkSettings(nodes=4, activations=("tanh", "hinge"))
+    return NetworkTask(dataset, network, ObjectiveSettings(folds=2)).objective()
+
+
 class _WatchedSearch(Search):
     """A search that inspects what goes into one operator and what comes out."""
 
-    def __init__(self, pattern: Operator, budget: Budget) -> None:
+    def __init__(
+        self, pattern: Operator, make: Callable[[], NetworkObjective], budget: Budget
+    ) -> None:
         self.watched = _restored(pattern, pattern)
-        self.referee = _objective()  # its evaluations are not the search's
+        self.referee = make()  # its evaluations are not the search's
         slots = [Slot(SURVIVORS if pattern.kind == "selection" else pattern.kind, self.watched)]
         slots.insert(0, Slot("tagging", _Tagging()))
         if not isinstance(pattern, Mutation):
             slots.insert(0, Slot("mutation", _Noise()))
-        objective, rng = _objective(), np.random.default_rng(0)
+        objective, rng = make(), np.random.default_rng(0)
         parents = objective.sample(max(POPULATION, pattern.min_population), rng)
         parents = parents.with_traits(**{TAG: rng.random(len(parents))})
         super().__init__(objective, slots, parents, rng, Meter(budget, objective.counter))
@@ -175,7 +191,9 @@ class _WatchedSearch(Search):
             "returned arrays of other types. Use with_weights and with_mask.",
         )
         _expect(operator, np.isfinite(result.weights).all(), "returned NaN or infinite weights.")
-        actual = self.referee.loss(result.weights, result.mask)
+        referee, meter = self.referee, Meter(Budget(), self.referee.counter)
+        judged = referee.judge(result, meter) if referee.validates else None
+        actual = judged.fitness if judged else referee.loss(result.weights, result.mask)
         scored = np.isfinite(result.fitness)
         _expect(
             operator,

@@ -29,7 +29,7 @@ class Schedule:
 
     every: int = 1  # generations
     best: int | None = None  # only this many of the best individuals
-    times: int = 1  # applications in a row
+    times: int = 1  # applications, one after another
 
     def __post_init__(self) -> None:
         check_range("every", self.every, 1)
@@ -163,13 +163,13 @@ class Search:
         return population
 
     def _completed(self, population: Population, ceilings: Floats | None) -> Population:
-        rows = np.isnan(population.fitness).nonzero()[0]
-        some = self._scored(population.take(rows), None if ceilings is None else ceilings[rows])
+        places = np.isnan(population.fitness).nonzero()[0]
+        some = self._scored(population.take(places), None if ceilings is None else ceilings[places])
         weights, fitness = population.weights, population.fitness.copy()
-        fitness[rows] = some.fitness
+        fitness[places] = some.fitness
         if self.objective.box.binding:
             weights = weights.copy()
-            weights[rows] = some.weights
+            weights[places] = some.weights
         # A selection has less to do while offspring and parents share one mask.
         return Population(weights, population.mask, fitness, population._traits)
 
@@ -220,8 +220,8 @@ class Search:
 
     def _operate_on_best(self, slot: Slot, offspring: Population) -> Population:
         offspring = self.score(offspring)
-        rows = offspring.ranking()[: slot.schedule.best]
-        return offspring.with_rows(rows, self._operate(slot, offspring.take(rows)))
+        places = offspring.ranking()[: slot.schedule.best]
+        return offspring.with_rows(places, self._operate(slot, offspring.take(places)))
 
     def _operate(self, slot: Slot, offspring: Population) -> Population:
         operator, schedule = slot.operator, slot.schedule
@@ -277,9 +277,9 @@ class Search:
         """Compiled operators check no index, so a wrong shape must not reach them."""
         if not isinstance(result, Population):
             return False
-        rows, model = len(result.fitness), self.parents
+        size, model = len(result.fitness), self.parents
         return (
-            rows > 0
-            and result.weights.shape == (rows, model.weights.shape[1])
-            and result.mask.shape == (rows, model.mask.shape[1])
+            size > 0
+            and result.weights.shape == (size, model.weights.shape[1])
+            and result.mask.shape == (size, model.mask.shape[1])
         )

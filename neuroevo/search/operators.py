@@ -10,7 +10,9 @@ from neuroevo.search.registry import Plugin
 
 if TYPE_CHECKING:
     from neuroevo.search.loop import Search
+    from neuroevo.search.objective import Objective
     from neuroevo.search.population import Population
+    from neuroevo.search.recipe import Recipe
 
 
 class Operator(Plugin, ABC):
@@ -39,20 +41,30 @@ class Operator(Plugin, ABC):
 
     def check(self, search: Search) -> None:
         """Refuse a search that this operator cannot serve. Called once, before any scoring."""
-        self.check_rows(search.parents)
+        self.check_size(len(search.parents))
+        self.check_needs(search.objective)
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        """Why it can have no effect there, if so, in words that follow "because".
+
+        A user who swaps it in is then refused. A recipe's own operators are never asked.
+        """
+        return None
+
+    def check_needs(self, objective: Objective) -> None:
         for need in self.needs:
             require(
-                need in search.objective.offers,
+                need in objective.offers,
                 f"{self.plugin_name} needs a {need}, which this problem does not have. "
                 "Choose an algorithm that does without it, such as de or pso.",
             )
 
-    def check_rows(self, population: Population) -> None:
-        """Refuse too few rows. A selection or a schedule can leave fewer than there were."""
-        if len(population.fitness) < self.min_population:
+    def check_size(self, size: int) -> None:
+        """Refuse too few individuals, such as a selection or a schedule can leave."""
+        if size < self.min_population:
             raise NeuroevoError(
                 f"{self.plugin_name} needs a population of at least {self.min_population}, "
-                f"not {len(population)}. Raise algorithm.population, or give its slot more rows."
+                f"not {size}. Raise algorithm.population, or give its slot more."
             )
 
     def observe(self, trials: Population, search: Search) -> None:
@@ -70,7 +82,7 @@ class Mutation(Operator):
 
 
 class Crossover(Operator):
-    """Mixes the weights of several candidates."""
+    """Mixes the weights of several individuals."""
 
     kind, method_name = "crossover", "cross"
 
@@ -80,7 +92,7 @@ class Crossover(Operator):
 
 
 class LocalSearch(Operator):
-    """Improves each candidate alone, with calls to `search.objective`."""
+    """Improves each individual alone, with calls to `search.objective`."""
 
     kind, method_name = "local_search", "improve"
 
@@ -90,13 +102,17 @@ class LocalSearch(Operator):
 
 
 class Selection(Operator):
-    """Chooses rows: the mates at the start of a generation, or the survivors at its end."""
+    """Chooses the mates at the start of a generation, or the survivors at its end."""
 
     kind, method_name = "selection", "select"
 
     @abstractmethod
     def select(self, offspring: Population, search: Search) -> Population:
-        """Return rows of the scored offspring or of `search.parents`. There may be fewer."""
+        """Return some of the scored offspring or of `search.parents`. There may be fewer."""
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        is_alone = recipe.population == 1 and recipe.slot_of(self).name != "selection"
+        return "a population of one leaves no choice of mates" if is_alone else None
 
 
 class TopologyJump(Operator):

@@ -94,23 +94,26 @@ class Population:
         mask = np.ascontiguousarray(mask, np.bool_)
         return Population(self.weights, mask, self._fitness_after(self.mask, mask), self._traits)
 
-    def take(self, rows: Ints | Sequence[int]) -> Population:
+    def take(self, places: Ints | Sequence[int]) -> Population:
         """The individuals at these places, which may repeat."""
-        traits = self._traits and {name: own.take(rows, 0) for name, own in self._traits.items()}
+        traits = self._traits and {name: own.take(places, 0) for name, own in self._traits.items()}
         return Population(
-            self.weights.take(rows, 0), self.mask.take(rows, 0), self.fitness.take(rows), traits
+            self.weights.take(places, 0),
+            self.mask.take(places, 0),
+            self.fitness.take(places),
+            traits,
         )
 
-    def with_rows(self, rows: Ints | Bools, replacement: Population) -> Population:
+    def with_rows(self, places: Ints | Bools, replacement: Population) -> Population:
         """These individuals, with those of `replacement` in the given places, in order."""
         traits = {}
         for name, own in {**self._traits, **replacement._traits}.items():
             traits[name] = self._trait(name, own.shape[1:]).copy()
-            traits[name][rows] = replacement._trait(name, own.shape[1:])
+            traits[name][places] = replacement._trait(name, own.shape[1:])
         result = Population(self.weights.copy(), self.mask.copy(), self.fitness.copy(), traits)
-        result.weights[rows] = replacement.weights
-        result.mask[rows] = replacement.mask
-        result.fitness[rows] = replacement.fitness
+        result.weights[places] = replacement.weights
+        result.mask[places] = replacement.mask
+        result.fitness[places] = replacement.fitness
         return result
 
     def ranking(self) -> Ints:

@@ -6,11 +6,13 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from neuroevo.common.errors import unknown_name
+from neuroevo.common.errors import NeuroevoError, unknown_name
 from neuroevo.common.settings import check_range, settings_of
 from neuroevo.search.bounds import BOUND_HANDLING
 from neuroevo.search.budget import Budget
 from neuroevo.search.loop import Slot
+from neuroevo.search.objective import Objective
+from neuroevo.search.operators import Operator
 from neuroevo.search.strategy import Strategy
 
 # A recipe's own population shrinks until the evaluations pay for this many generations.
@@ -29,6 +31,7 @@ class Recipe:
     strategy: Strategy
     budget: Budget
     population_given: bool = True  # by the user, so that nothing may fit it to the budget
+    swapped: tuple[str, ...] = ()  # the slots in which the user put another operator
 
     def __post_init__(self) -> None:
         check_range("population", self.population, 1)
@@ -42,6 +45,27 @@ class Recipe:
         fewest = max(2, *(slot.operator.min_population for slot in self.slots))
         affordable = max(fewest, self.budget.evaluations // FEWEST_GENERATIONS)
         return replace(self, population=min(self.population, affordable))
+
+    def check_swaps(self, objective: Objective) -> None:
+        """Refuse an operator that was swapped in, and cannot work or can have no effect."""
+        for slot in self.slots:
+            if slot.name in self.swapped:
+                operator = slot.operator
+                operator.check_needs(objective)
+                operator.check_size(self.population)
+                if reason := operator.why_idle(objective, self):
+                    raise NeuroevoError(
+                        f"{operator.plugin_name} would have no effect in the slot {slot.name} of "
+                        f"{self.name}, because {reason}. Leave it out, or choose another recipe."
+                    )
+
+    def slot_of(self, operator: Operator) -> Slot:
+        """The slot that one of its operators fills."""
+        return next(slot for slot in self.slots if slot.operator is operator)
+
+    def is_first(self, operator: Operator) -> bool:
+        """Whether one of its operators gets the parents as they are."""
+        return self.slots[0].operator is operator
 
     def new_slots(self) -> list[Slot]:
         """The slots, with operators that have no history."""

@@ -50,6 +50,16 @@ class Plan:
             return loaded
         return NetworkTask(loaded, self.network, self.objective)
 
+    def check(self, task: Task) -> None:
+        """Refuse what cannot serve that task, or can have no effect on it."""
+        require(
+            isinstance(task, NetworkTask) or not self.objective.folds,
+            f"{self.recipe.name} chooses networks on held-out rows, and this problem is a "
+            "function, which has none. Use algorithm=portfolio, without objective.folds.",
+        )
+        if any(slot.name in self.recipe.swapped for slot in self.recipe.slots):
+            self.recipe.check_swaps(task.fresh().objective())
+
     def describe(self) -> dict[str, Any]:
         """Every setting as built, defaults included, as nested plain data."""
         own = {"network": settings_of(self.network), "objective": settings_of(self.objective)}
@@ -146,17 +156,20 @@ def build_plan(config: Mapping[str, Any], overrides: Iterable[str] = ()) -> Plan
     strategy = _plugin(config, "strategy")
     require(strategy, "A run needs a strategy. Leave the setting out, or use strategy=single.")
     require(slots, "Every slot is empty, so nothing would search. Choose an operator for one.")
-    label, usual = _label(config), recipe_files.compose(algorithm["name"])["algorithm"]
+    swaps = _swaps(config)
+    listed = ",".join(f"{slot}={choice}" for slot, choice in swaps.items())
+    usual = recipe_files.compose(algorithm["name"])["algorithm"]
     given = {word.partition("=")[0].lstrip("+") for word in overrides}
     recipe = Recipe(
         algorithm["name"],
-        label,
+        f"{algorithm['name']}[{listed}]" if swaps else algorithm["name"],
         checked(algorithm["population"], int, "algorithm.population"),
         algorithm["bound_handling"],
         slots,
         strategy,
         _budget(config),
         "algorithm.population" in given or algorithm["population"] != usual["population"],
+        tuple(swaps),
     ).fitted()
     jumps = any(isinstance(slot.operator, TopologyJump) for slot in slots)
     # With no operator to change it, a number of nodes that the user gives is the size.
@@ -221,15 +234,14 @@ def _slots(config: Mapping[str, Any]) -> tuple[Slot, ...]:
     return tuple(slots)
 
 
-def _label(config: Mapping[str, Any]) -> str:
+def _swaps(config: Mapping[str, Any]) -> dict[str, str]:
     name = config["algorithm"]["name"]
     require(
         name in recipe_files.options("algorithm"),
         f"algorithm.name is {name!r}, and no recipe file is called so. Give it its file's name.",
     )
     usual, chosen = _choices(recipe_files.compose(name)), _choices(config)
-    swaps = [f"{slot}={choice}" for slot, choice in chosen.items() if choice != usual.get(slot)]
-    return f"{name}[{','.join(swaps)}]" if swaps else str(name)
+    return {slot: choice for slot, choice in chosen.items() if choice != usual.get(slot)}
 
 
 def _choices(config: Mapping[str, Any]) -> dict[str, str]:

@@ -111,15 +111,15 @@ class TrainingError(NetworkObjective):
         """`among` narrows the weights that the equations cover."""
         evaluator = self._evaluator("float64")
         live = self.live(mask) if among is None else self.live(mask) & among
-        sizes = [int(np.count_nonzero(row)) for row in live]
+        sizes = [int(np.count_nonzero(own)) for own in live]
         remedy = "Use fewer nodes, inputs or lags, or local_search=backprop."
         check_limit("weights for a Jacobian", max(sizes), MAX_JACOBIAN_WEIGHTS, remedy)
         self.counter.evaluations += sum(map(jacobian_evaluations, sizes))
         scale = 1 / (evaluator.n_scored * self.data.n_outputs)
         grams = evaluator.grams(self.layout, *self._checked(weights, mask), live, scale)
         return [
-            NormalEquations(gram.item(-1), row.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
-            for gram, row in zip(grams, live, strict=True)
+            NormalEquations(gram.item(-1), own.nonzero()[0], gram[:-1, :-1], gram[-1, :-1])
+            for gram, own in zip(grams, live, strict=True)
         ]
 
     def equations(self, individual: Population, among: Bools | None = None) -> NormalEquations:

@@ -51,6 +51,7 @@ class Setup:
     def load(cls, problem: Problem, plan: Plan, plugins: Sequence[str], command: str) -> Setup:
         """Read the problem."""
         task = plan.task(problem.load())
+        plan.check(task)
         settings = {USE: problem.plugin_name, **settings_of(problem)}
         tags = identity_tags(problem, task, plan)
         sources = {"problem": settings, "data_hash": tags["data_hash"], "plugins": list(plugins)}

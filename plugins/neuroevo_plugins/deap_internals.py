@@ -112,7 +112,7 @@ def cma_update(cma: Any, coordinates: Floats, losses: Floats) -> None:
 
 
 def nsga2_places(objectives: Floats, count: int) -> list[int]:
-    """Which of these rows of objectives, all to be minimised, NSGA-II keeps."""
+    """Which individuals NSGA-II keeps, given their objectives, all to be minimised."""
     from deap import base, tools  # slow to import, and most runs do without it
 
     class Fitness(base.Fitness):  # type: ignore[misc]

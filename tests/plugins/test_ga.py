@@ -168,6 +168,11 @@ def test_any_operator_serves_in_any_recipe(algorithm, slot):
             with pytest.raises(NeuroevoError, match="chooses survivors, not mates"):
                 minimize(sphere, [(-1, 2)] * 3, algorithm, **arguments)
             continue
+        idle = (slot, name) == ("mates", "greedy")
+        if idle:
+            with pytest.raises(NeuroevoError, match="greedy would have no effect"):
+                minimize(sphere, [(-1, 2)] * 3, algorithm, **arguments)
+            continue
         if "mask" in registry.build(name, {}).needs:
             with pytest.raises(NeuroevoError, match=f"{name} needs a mask"):
                 minimize(sphere, [(-1, 2)] * 3, algorithm, **arguments)

@@ -225,5 +225,5 @@ def test_bad_settings_are_refused(arguments, complaint):
 
 
 def test_a_function_is_refused():
-    with pytest.raises(NeuroevoError, match="has none"):
+    with pytest.raises(NeuroevoError, match="has none|does not have"):
         fit(FunctionTask(sphere, [(0, 1)]), plan(), 0)

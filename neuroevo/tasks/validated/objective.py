@@ -148,6 +148,19 @@ class ValidatedError(NetworkObjective):
         networks = [self.express(*each)[0] for each in zip(weights, mask, strict=True)]
         return np.array([network.mse(self.folds.longest).item() for network in networks])
 
+    def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
+        losses, gradients = np.empty(len(weights)), np.zeros(weights.shape)
+        for place, (network, part) in enumerate(map(self.express, weights, mask)):
+            loss, slopes = network.gradients(self.folds.longest, network.weights)
+            losses[place], gradients[place, part.weights[network.free]] = loss[0], slopes[0]
+        return losses, gradients
+
+    def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
+        return [
+            network.equations(self.folds.longest)._replace(live=part.weights[network.free])
+            for network, part in map(self.express, weights, mask)
+        ]
+
     def visit(self, individual: Population) -> Visit:
         network, part = self.express(individual.weights[0], individual.mask[0])
         evaluator = network.counted(ladder(self, individual, network)[0], 1, evaluations=0)

@@ -48,20 +48,25 @@ def _advance(
     best: Floats,
     lowest: Floats,
 ) -> None:
-    """Judge each row's trial by its loss and gradient, and update the last five in place."""
-    for row in range(len(trials)):
-        accepted = losses[row] < first_losses[row] and losses[row] < HIGHEST_RISE * lowest[row]
+    """Judge each individual's trial by its loss and gradient, and update the last five in place."""
+    for place in range(len(trials)):
+        accepted = (
+            losses[place] < first_losses[place] and losses[place] < HIGHEST_RISE * lowest[place]
+        )
         moved = along = turned = 0.0
         for i in range(trials.shape[1]):
-            move, turn = trials[row, i] - weights[row, i], slopes[row, i] - gradients[row, i]
+            move, turn = (
+                trials[place, i] - weights[place, i],
+                slopes[place, i] - gradients[place, i],
+            )
             moved, along, turned = moved + move * move, along + move * turn, turned + turn * turn
             if accepted:
-                weights[row, i], gradients[row, i] = trials[row, i], slopes[row, i]
-        rates[row] = next_rate(rates[row], moved, along, turned, accepted)
-        if losses[row] < lowest[row]:
-            lowest[row] = losses[row]
+                weights[place, i], gradients[place, i] = trials[place, i], slopes[place, i]
+        rates[place] = next_rate(rates[place], moved, along, turned, accepted)
+        if losses[place] < lowest[place]:
+            lowest[place] = losses[place]
             for i in range(trials.shape[1]):
-                best[row, i] = trials[row, i]
+                best[place, i] = trials[place, i]
 
 
 @register("backprop")
@@ -81,7 +86,7 @@ class Backprop(LocalSearch):
 
     def improve(self, offspring: Population, search: Search) -> Population:
         size, objective = len(offspring), search.objective
-        # One more evaluation a row is kept back for the search to score the result.
+        # One more evaluation each is kept back for the search to score the result.
         step_cost = size * (GRADIENT_EVALUATIONS + 1)
         if not search.affords(step_cost + size * GRADIENT_EVALUATIONS):
             return offspring

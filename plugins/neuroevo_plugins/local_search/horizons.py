@@ -5,7 +5,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from neuroevo import Mutation, Population, Search, check_range, register
+from neuroevo import (
+    Mutation,
+    Objective,
+    Population,
+    Recipe,
+    Search,
+    ValidatedError,
+    check_range,
+    register,
+)
 
 HORIZONS = (1, 4, 16, 64, np.inf, np.inf)
 
@@ -25,6 +34,11 @@ class Rehorizon(Mutation):
     def __post_init__(self) -> None:
         check_range("share", self.share, 0, 1)
         check_range("climbs", self.climbs, 0, 1)
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        if not (isinstance(objective, ValidatedError) and objective.folds.longest > 1):
+            return "only a free run under objective.folds is trained over a horizon of its own"
+        return None
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         rng, traits, size = search.rng, offspring.traits, len(offspring)

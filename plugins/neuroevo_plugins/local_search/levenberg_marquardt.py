@@ -20,7 +20,7 @@ from neuroevo import (
     require,
 )
 
-# A row has converged when this many ever more damped steps in a row fail.
+# An individual has converged when this many ever more damped steps fail in turn.
 ATTEMPTS = 8
 # Rows step together, which shares the kernels' lanes and threads, while their matrices fit in this.
 MATRIX_VALUES = 8_000_000
@@ -43,9 +43,9 @@ class LevenbergMarquardt(LocalSearch):
 
     steps: int = 5
     damping: float = 1e-2  # of the first step, relative to the mean curvature
-    # A row stops once a step lowers its loss by less than this share.
+    # An individual stops once a step lowers its loss by less than this share.
     tolerance: float = 1e-9
-    # A row that comes back unchanged goes on with the damping that it had reached.
+    # An individual that comes back unchanged goes on with the damping that it had reached.
     reached: dict[bytes, float] = field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -55,60 +55,62 @@ class LevenbergMarquardt(LocalSearch):
 
     def improve(self, offspring: Population, search: Search) -> Population:
         weights = search.repair(offspring.weights).copy()
-        damping = [self.reached.get(row.tobytes(), math.nan) for row in weights]
+        damping = [self.reached.get(own.tobytes(), math.nan) for own in weights]
         sizes = search.objective.live(offspring.mask).sum(axis=1).tolist()
         batch = max(1, MATRIX_VALUES // max(sizes) ** 2)
         for first in range(0, len(weights), batch):
-            rows = list(range(first, min(first + batch, len(weights))))
+            places = list(range(first, min(first + batch, len(weights))))
             for _ in range(self.steps):
-                # One more evaluation a row is kept back for the search to score the result.
-                cost = sum(jacobian_evaluations(sizes[row]) + 1 for row in rows)
-                if not rows or not search.affords(cost + len(weights)):
+                # One more evaluation each is kept back for the search to score the result.
+                cost = sum(jacobian_evaluations(sizes[place]) + 1 for place in places)
+                if not places or not search.affords(cost + len(weights)):
                     break
-                rows = self._step(rows, weights, damping, offspring.mask, search)
-        self.reached = {row.tobytes(): value for row, value in zip(weights, damping, strict=True)}
+                places = self._step(places, weights, damping, offspring.mask, search)
+        self.reached = {own.tobytes(): value for own, value in zip(weights, damping, strict=True)}
         return offspring.with_weights(weights)
 
     def _step(
         self,
-        rows: list[int],
+        places: list[int],
         weights: Floats,
         damping: list[float],
         masks: Bools,
         search: Search,
     ) -> list[int]:
-        """Move these rows of `weights` once, in place. Returns those that may gain from more."""
-        found = search.objective.normal_equations(weights.take(rows, 0), masks.take(rows, 0))
+        """Move these individuals once, in place. Returns those that may gain from more."""
+        found = search.objective.normal_equations(weights.take(places, 0), masks.take(places, 0))
         waiting = {}
-        for row, equations in zip(rows, found, strict=True):
+        for place, equations in zip(places, found, strict=True):
             typical = float(equations.curvature.trace()) / len(equations.live)
             if math.isfinite(typical + equations.loss):
-                waiting[row] = equations
-                if math.isnan(damping[row]):
-                    damping[row] = self.damping * typical
+                waiting[place] = equations
+                if math.isnan(damping[place]):
+                    damping[place] = self.damping * typical
                 else:
-                    damping[row] = min(max(damping[row], 1e-18 * typical), typical)
+                    damping[place] = min(max(damping[place], 1e-18 * typical), typical)
         gaining = []
         for attempt in range(ATTEMPTS):
             if not waiting or not search.affords(len(waiting) + len(weights)):
                 break
-            rows = list(waiting)
-            steps = [damped_step(waiting[row], damping[row]) for row in rows]
-            trials = weights.take(rows, 0)
-            for trial, row, step in zip(trials, rows, steps, strict=True):
-                trial[waiting[row].live] += step
+            places = list(waiting)
+            steps = [damped_step(waiting[place], damping[place]) for place in places]
+            trials = weights.take(places, 0)
+            for trial, place, step in zip(trials, places, steps, strict=True):
+                trial[waiting[place].live] += step
             trials = search.repair(trials)
-            losses = search.objective.loss(trials, masks.take(rows, 0))
-            for row, step, trial, loss in zip(rows, steps, trials, losses.tolist(), strict=True):
-                equations = waiting[row]
+            losses = search.objective.loss(trials, masks.take(places, 0))
+            for place, step, trial, loss in zip(
+                places, steps, trials, losses.tolist(), strict=True
+            ):
+                equations = waiting[place]
                 gain = equations.loss - loss
-                expected = float(damping[row] * step.dot(step) - step.dot(equations.slope))
+                expected = float(damping[place] * step.dot(step) - step.dot(equations.slope))
                 if gain > 0 and expected > 0:
-                    weights[row] = trial
-                    damping[row] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)
-                    del waiting[row]
+                    weights[place] = trial
+                    damping[place] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)
+                    del waiting[place]
                     if gain > self.tolerance * loss:
-                        gaining.append(row)
+                        gaining.append(place)
                 else:
-                    damping[row] *= 2 ** (attempt + 1)
+                    damping[place] *= 2 ** (attempt + 1)
         return sorted(gaining)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from neuroevo import Floats, Population, Search, Selection, compiled, register
+from neuroevo import Floats, Objective, Population, Recipe, Search, Selection, compiled, register
 from neuroevo_plugins.weights.de import paired_parents
 
 
@@ -23,6 +23,11 @@ class Greedy(Selection):
     """Keep each trial that is no worse than its own parent."""
 
     ignores_losers: ClassVar[bool] = True
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        if recipe.is_first(self):
+            return "nothing comes before it, so each individual would be compared with itself"
+        return super().why_idle(objective, recipe)
 
     def select(self, offspring: Population, search: Search) -> Population:
         parents = paired_parents(offspring, search, self.plugin_name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuroevo import Population, Search, check_range, register, require
+from neuroevo import Objective, Population, Recipe, Search, check_range, register, require
 from neuroevo_plugins.selection.greedy import Greedy
 
 
@@ -27,6 +27,9 @@ class Shrinking(Greedy):
         if size >= len(survivors):
             return survivors
         return survivors.take(np.sort(survivors.ranking()[:size]))
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        return None  # unlike `greedy`, it also drops individuals
 
     def check(self, search: Search) -> None:
         super().check(search)

@@ -34,7 +34,7 @@ class Growing(Strategy):
     # Grow after this many generations in which the fitness fell by less than `tolerance` of itself.
     stagnation: int = 8
     tolerance: float = 0.005
-    patience: int = 2  # stop once this many new nodes in a row have brought no such fall
+    patience: int = 2  # stop once this many successive new nodes have brought no such fall
     max_nodes: int = 10
     # The size of the fully connected swarm, unless an operator needs more. 0 leaves it out.
     companions: int = 4
@@ -147,11 +147,11 @@ class Growing(Strategy):
         return Population(new.weights, new.mask, old.fitness).with_traits(**old.traits)
 
 
-def _with_best(population: Population, row: Population) -> Population:
-    """The population with that one row in place of its worst, unless it holds the row already."""
-    if row.fitness[0] in population.fitness:
+def _with_best(population: Population, best: Population) -> Population:
+    """The population with that individual in place of its worst, unless it holds it already."""
+    if best.fitness[0] in population.fitness:
         return population
-    return population.with_rows(population.ranking()[-1:], row)
+    return population.with_rows(population.ranking()[-1:], best)
 
 
 def _network_task(run: Run) -> NetworkTask:

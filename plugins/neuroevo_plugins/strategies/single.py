@@ -8,7 +8,7 @@ from neuroevo import Outcome, Run, Search, Strategy, register
 @register("single")
 @dataclass
 class Single(Strategy):
-    """Run one search and return its best candidate."""
+    """Run one search and return its best individual."""
 
     search: Search = field(init=False, repr=False)
     # Whether the evaluations that are left no longer pay for a generation.

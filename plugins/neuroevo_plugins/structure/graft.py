@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from neuroevo import Crossover, Population, Search, check_range, register
-from neuroevo_plugins.structure.networks import Edit, networks_of
+from neuroevo import Crossover, Edit, Objective, Population, Recipe, Search, check_range, register
+from neuroevo_plugins.structure.networks import is_dense, networks_of
 
 
 @register("graft")
@@ -21,6 +21,13 @@ class Graft(Crossover):
 
     def __post_init__(self) -> None:
         check_range("share", self.share, 0, 1)
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        if is_dense(objective) and not any(
+            s.operator.kind == "topology_jump" for s in recipe.slots
+        ):
+            return "every unit is on, which leaves no place for another"
+        return None
 
     def cross(self, offspring: Population, search: Search) -> Population:
         objective, layout = networks_of(search), networks_of(search).layout

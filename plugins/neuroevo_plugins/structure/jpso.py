@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo import Population, Search, TopologyJump, check_range, register, require
+from neuroevo import (
+    Objective,
+    Population,
+    Recipe,
+    Search,
+    TopologyJump,
+    check_range,
+    register,
+    require,
+)
+from neuroevo_plugins.structure.networks import is_dense
 from neuroevo_plugins.weights.de import paired_parents
 
 
@@ -29,6 +39,13 @@ class JumpingSwarm(TopologyJump):
             math.isclose(total, 1, abs_tol=1e-6),
             f"random, own_best and swarm_best must sum to 1, not {total:g}. Set all three.",
         )
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        is_alike = recipe.population == 1 or is_dense(objective)
+        jumps = sum(isinstance(slot.operator, TopologyJump) for slot in recipe.slots)
+        if is_alike and jumps == 1 and not self.random and not objective.validates:
+            return "all individuals have the same switches, and so nothing to copy"
+        return None
 
     def jump(self, offspring: Population, search: Search) -> Population:
         rng, shape = search.rng, offspring.mask.shape

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from neuroevo import (
+    Edit,
     Mutation,
     NetworkObjective,
     Population,
@@ -15,7 +16,7 @@ from neuroevo import (
     check_range,
     register,
 )
-from neuroevo_plugins.structure.networks import Edit, networks_of
+from neuroevo_plugins.structure.networks import networks_of
 
 
 @register("relag")

@@ -26,7 +26,7 @@ from neuroevo_plugins.structure.networks import networks_of
 DAMPINGS = (1e-3, 1e-6)
 # For each damping, this many of the least harmful removals are scored.
 SHORTLIST = 6
-# Pruning ends after this many removals in a row that brought no better fitness.
+# Pruning ends after this many successive removals that brought no better fitness.
 SETBACKS = 2
 
 
@@ -44,27 +44,27 @@ class Prune(TopologyJump):
     max_weights: int = 300
     share: float = 1.0
     scored: bool = True
-    # The rows that the last call returned. They are not tried again until they change.
+    # Those that the last call returned. They are not tried again until they change.
     settled: set[bytes] = field(init=False, repr=False, default_factory=set)
 
     def __post_init__(self) -> None:
         check_range("max_weights", self.max_weights, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
-        if not self.scored:
+        if not self.scored or search.objective.validates:  # which judges only after training
             return search.each(offspring, partial(_thinned, search), self.share)
-        offspring, rows = search.score(offspring), []
+        offspring, done = search.score(offspring), []
         for index, size in enumerate(search.objective.live(offspring.mask).sum(axis=1)):
-            row = offspring.take([index])
-            due = size <= self.max_weights and _identity(row) not in self.settled
-            rows.append(_pruned(row, search) if due else row)
-        self.settled = {_identity(row) for row in rows}
-        return Population.concatenate(rows)
+            individual = offspring.take([index])
+            due = size <= self.max_weights and _identity(individual) not in self.settled
+            done.append(_pruned(individual, search) if due else individual)
+        self.settled = {_identity(individual) for individual in done}
+        return Population.concatenate(done)
 
 
-def _identity(row: Population) -> bytes:
+def _identity(individual: Population) -> bytes:
     """The switches and the fitness to three digits, so that a last polish is no change."""
-    return row.mask.tobytes() + f"{row.fitness[0]:.2e}".encode()
+    return individual.mask.tobytes() + f"{individual.fitness[0]:.2e}".encode()
 
 
 def _pruned(best: Population, search: Search) -> Population:
@@ -110,10 +110,13 @@ def _parts(layout: Layout, mask: Bools, live: Ints) -> _Parts:
     )
 
 
-def _removals(layout: Layout, row: Population, equations: NormalEquations) -> Population:
+def _removals(layout: Layout, individual: Population, equations: NormalEquations) -> Population:
     """Copies of one network, each without a part that the equations call nearly harmless."""
-    live, values = equations.live, row.weights[0, equations.live]
-    parts, typical = _parts(layout, row.mask[0], live), equations.curvature.trace() / len(live)
+    live, values = equations.live, individual.weights[0, equations.live]
+    parts, typical = (
+        _parts(layout, individual.mask[0], live),
+        equations.curvature.trace() / len(live),
+    )
     steps, switches = [], []
     for damping in DAMPINGS:
         damped = equations.curvature / typical + damping * np.eye(len(live))
@@ -125,10 +128,13 @@ def _removals(layout: Layout, row: Population, equations: NormalEquations) -> Po
         steps.append(newton + detours[kept])
         switches.append(parts.switches[kept])
     off = np.concatenate(switches)
-    weights, mask = row.weights.repeat(len(off), axis=0), row.mask.repeat(len(off), axis=0)
+    weights, mask = (
+        individual.weights.repeat(len(off), axis=0),
+        individual.mask.repeat(len(off), axis=0),
+    )
     weights[:, live] += np.concatenate(steps)
     mask[np.arange(len(off)), off] = False
-    return row.take([0] * len(off)).with_weights(weights).with_mask(mask)
+    return individual.take([0] * len(off)).with_weights(weights).with_mask(mask)
 
 
 def _detours(

@@ -11,6 +11,7 @@ import numpy as np
 
 from neuroevo import (
     Bools,
+    Edit,
     Floats,
     Ints,
     Layout,
@@ -22,15 +23,15 @@ from neuroevo import (
     jacobian_evaluations,
     register,
 )
-from neuroevo_plugins.structure.networks import Edit, networks_of
+from neuroevo_plugins.structure.networks import networks_of
 
 
 @register("sprout")
 @dataclass
 class Sprout(TopologyJump):
-    """Restart some rows from a good parent with one more unit, or one in exchange for another."""
+    """Give some individuals more units: the most promising, or one on a good parent's network."""
 
-    # Each setting is a chance: that a row restarts,
+    # Each setting is a chance: that an individual is changed,
     share: float = 0.75
     exchange: float = 0.5  # that a working unit makes way for the new one,
     aligned: float = 0.5  # that the new unit starts along the direction of a working one,
@@ -46,16 +47,16 @@ class Sprout(TopologyJump):
         if self.proposals:
             return search.each(offspring, partial(self._grown, search), self.share)
         rng, layout = search.rng, networks_of(search).layout
-        rows = rng.random(len(offspring)) < self.share
-        count = int(rows.sum())
+        chosen = rng.random(len(offspring)) < self.share
+        count = int(chosen.sum())
         ranks = rng.integers(len(search.parents), size=(2, count)).min(axis=0)  # a tournament
         parents = search.parents.take(search.parents.ranking()[ranks])
         fresh = search.objective.sample(count, rng).weights
         weights, mask = np.where(layout.live(parents.mask), parents.weights, 0.0), parents.mask
-        for row in range(count):
-            self._sprout(layout, weights[row], mask[row], fresh[row], rng)
+        for place in range(count):
+            self._sprout(layout, weights[place], mask[place], fresh[place], rng)
         sprouts = Population.unscored(weights, mask).with_traits(**parents.traits)
-        return offspring.with_rows(rows, sprouts)
+        return offspring.with_rows(chosen, sprouts)
 
     def _sprout(
         self, layout: Layout, weights: Floats, mask: Bools, fresh: Floats, rng: np.random.Generator

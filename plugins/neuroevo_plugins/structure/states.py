@@ -6,8 +6,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from neuroevo import Mutation, NetworkObjective, Population, Search, check_range, register
-from neuroevo_plugins.structure.networks import Edit, networks_of
+from neuroevo import (
+    Edit,
+    Mutation,
+    NetworkObjective,
+    Objective,
+    Population,
+    Recipe,
+    Search,
+    check_range,
+    register,
+)
+from neuroevo_plugins.structure.networks import networks_of
 
 
 @register("restate")
@@ -21,6 +31,12 @@ class Restate(Mutation):
 
     def __post_init__(self) -> None:
         check_range("share", self.share, 0, 1)
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        assert isinstance(objective, NetworkObjective)
+        if not objective.layout.n_states or objective.network.states:
+            return "these networks have no states, or a fixed number of them"
+        return None
 
     def mutate(self, offspring: Population, search: Search) -> Population:
         objective = networks_of(search)

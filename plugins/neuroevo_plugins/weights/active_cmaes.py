@@ -181,7 +181,7 @@ class ActiveCovarianceAdaptation(Mutation):
     def mutate(self, offspring: Population, search: Search) -> Population:
         lower = search.objective.box.lower
         if self.normal is None:
-            self.check_rows(offspring)
+            self.check_size(len(offspring))
             offspring = search.score(offspring)
             points = (offspring.weights[offspring.ranking()] - lower) / self.units
             mean = np.maximum(rates_for(*points.shape).shares, 0) @ points

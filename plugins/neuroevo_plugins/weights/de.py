@@ -11,7 +11,9 @@ from neuroevo import (
     Ints,
     Mutation,
     NeuroevoError,
+    Objective,
     Population,
+    Recipe,
     Search,
     check_range,
     compiled,
@@ -50,7 +52,7 @@ def add_differences(weights: Floats, places: Ints, factor: float, mutants: Float
 
 def other_places(mutation: Mutation, offspring: Population, search: Search) -> Ints:
     """For each individual, the places of as many others as a mutation combines."""
-    mutation.check_rows(offspring)
+    mutation.check_size(len(offspring))
     picks = np.empty((len(offspring.fitness), mutation.min_population - 1), np.int64)
     pick_others(new_seed(search.rng), picks)
     return picks
@@ -170,6 +172,11 @@ class DifferentialCrossover(Crossover):
 
     def __post_init__(self) -> None:
         check_range("rate", self.rate, 0, 1)
+
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        if recipe.is_first(self):
+            return "no mutation comes before it, so each individual would be mixed with itself"
+        return super().why_idle(objective, recipe)
 
     def rates(self, offspring: Population) -> Floats:
         """The rate of each individual, or a single one for all."""

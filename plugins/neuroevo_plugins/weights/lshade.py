@@ -47,7 +47,7 @@ class SuccessHistory(Mutation):
         self.archive = search.parents.weights[:0]
 
     def mutate(self, offspring: Population, search: Search) -> Population:
-        self.check_rows(offspring)
+        self.check_size(len(offspring))
         offspring, rng = search.score(offspring), search.rng
         weights, size = offspring.weights, len(offspring)
         room = round(self.archive_ratio * size)

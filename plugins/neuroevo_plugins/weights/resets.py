@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo import Population, Search, TopologyJump, check_range, register
+from neuroevo import Objective, Population, Recipe, Search, TopologyJump, check_range, register
 
 
 @register("reset_duplicates")
@@ -19,6 +19,9 @@ class ResetDuplicates(TopologyJump):
     def __post_init__(self) -> None:
         check_range("tolerance", self.tolerance, 0)
 
+    def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
+        return "a population of one has no duplicates" if recipe.population == 1 else None
+
     def jump(self, offspring: Population, search: Search) -> Population:
         live = search.objective.live(offspring.mask)
         originals: dict[bytes, list[int]] = {}
@@ -29,6 +32,8 @@ class ResetDuplicates(TopologyJump):
             repeats[individual] = (gaps <= self.tolerance).all(axis=1).any()
             if not repeats[individual]:
                 alike.append(individual)
+        if not repeats.any():
+            return offspring
         fresh = search.objective.sample(repeats.sum(), search.rng)
         kept = {name: own[repeats] for name, own in offspring.traits.items()}
         return offspring.with_rows(repeats, fresh.with_traits(**kept | dict(fresh.traits)))
@@ -45,6 +50,8 @@ class ResetPoorest(TopologyJump):
         check_range("share", self.share, 0, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
+        if not self.share:
+            return offspring
         offspring = search.score(offspring)
         poorest = offspring.ranking()[::-1][: math.ceil(self.share * len(offspring))]
         mask = offspring.mask.copy()
