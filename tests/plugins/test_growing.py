@@ -225,5 +225,7 @@ def test_bad_settings_are_refused(arguments, complaint):
 
 
 def test_a_function_is_refused():
-    with pytest.raises(NeuroevoError, match="has none|does not have"):
+    with pytest.raises(NeuroevoError, match="does not have"):
         fit(FunctionTask(sphere, [(0, 1)]), plan(), 0)
+    with pytest.raises(NeuroevoError, match="has none"):
+        fit(FunctionTask(sphere, [(0, 1)]), plan_from_arguments("self_evolving"), 0)
