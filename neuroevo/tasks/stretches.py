@@ -73,7 +73,7 @@ class Stretches:
         """
         runs = self.spans if horizon == 1 else self._cut(horizon)
         length = max(T("slen", 1) * self.warmup, 16)
-        short = self._cut(length) if horizon > 1 and starts > len(runs) else []
+        short = self._cut(length) if starts > len(runs) else []
         count = min(starts - len(runs), int(len(short) * T("sshare", 0.75)))
         pieces = np.array(runs + _evenly(short, max(0, count)))
         lengths = pieces[:, 1] - pieces[:, 0] + lead

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 
 DEFAULT_HORIZON = 200
+# From one start alone, states could learn a periodic series by heart and ignore the measurements.
+OBSERVER_STARTS = 40
 # The share of first individuals with states that start from a linear fit, and not at random.
 FITTED_SHARE = 0.6
 
@@ -54,7 +56,8 @@ class TrainingError(NetworkObjective):
             self.regressors += hidden_regressors(data, n_states)
             self.design = Design(data, self.regressors, warmup=stretches.warmup)
             check_enough(2 * (self.design.lead >= 0), stretches.warmup - self.design.lead)
-            self.rows = stretches.steps(horizon if task.runs_free else 1, self.design.lead)
+            runs = (horizon, 0) if task.runs_free else (1, OBSERVER_STARTS)
+            self.rows = stretches.steps(runs[0], self.design.lead, runs[1])
             self.n_linear = data.n_outputs + n_states
         else:
             self.design, self.rows = (

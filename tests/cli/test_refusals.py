@@ -12,7 +12,10 @@ from tests.cli.support import QUICK, runs
         ("algorithm=lm network.states=33", "states must be"),
         ("algorithm=de mutation=restate", "restate would have no effect"),
         ("algorithm=lm mates=selTournament", "no choice of mates"),
-        ("problem=function problem.function=math:fsum problem.bounds=[[0,1]]", "=portfolio"),
+        (
+            "problem=function problem.module=math problem.name=fsum problem.bounds=[[0,1]]",
+            "=portfolio",
+        ),
         ("problem=bbob", "algorithm=portfolio"),
     ],
 )

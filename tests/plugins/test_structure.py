@@ -25,8 +25,9 @@ def evolving(size=20, dataset=None, **network):
     """A search among random structures, each of which has working units."""
     plan = plan_from_arguments("auto", network=network)
     objective, rng = plan.task(dataset or noisy_series()).objective(), np.random.default_rng(0)
+    drawn = [objective.sample(1, rng) for _ in range(size)]
     parents = Population.concatenate(
-        [objective.with_units(objective.sample(1, rng), 1, rng) for _ in range(size)]
+        [objective.with_units(each, 1, rng) if objective.room(each) else each for each in drawn]
     )
     nudges = 0.01 * rng.normal(size=parents.weights.shape) * objective.live(parents.mask)
     return search_on(objective, parents.with_weights(parents.weights + nudges))
@@ -173,7 +174,9 @@ def test_the_defaults_variants_keep_the_contract(operator):
 )
 def test_they_serve_in_other_recipes_and_change_their_search(algorithm, operators):
     generations = 30 if algorithm == "lm_restarts" else 3
-    plans = [plan_from_arguments(algorithm, None, generations, operators=o) for o in (operators, {})]
+    plans = [
+        plan_from_arguments(algorithm, None, generations, operators=o) for o in (operators, {})
+    ]
     swapped, usual = (fit(noisy_series(150), plan, 0) for plan in plans)
     assert swapped.curve[-1].error <= swapped.curve[0].error < np.inf
     assert [point[1::2] for point in swapped.curve] != [point[1::2] for point in usual.curve]

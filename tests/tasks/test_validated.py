@@ -62,7 +62,10 @@ def test_the_slopes_match_finite_differences_with_and_without_the_prior(states):
     assert isinstance(posterior, Posterior) and posterior.decay.any()
     point, empty = posterior.start.weights + 1e-3, posterior.start.mask
     up, down = (posterior.loss(point + s * 1e-6 * np.eye(point.size), empty) for s in (1, -1))
-    slopes = posterior.gradient(point, empty)[1][0], 2 * posterior.normal_equations(point, empty)[0].slope
+    slopes = (
+        posterior.gradient(point, empty)[1][0],
+        2 * posterior.normal_equations(point, empty)[0].slope,
+    )
     np.testing.assert_allclose(slopes, [(up - down) / 2e-6] * 2, atol=1e-6)
 
 
@@ -114,12 +117,14 @@ def test_a_mean_of_models_on_other_lags_predicts_the_mean_one_step_ahead():
 
 
 def test_a_mean_of_models_with_states_keeps_them_apart_in_a_free_run():
-    u = noise(100, 5)
+    u = noise(3000, 5)
     objectives = [objective_of(noisy_series(), states=states) for states in (1, 3)]
     models = [model_of(each, drawn(each)) for each in objectives]
     mean = join_models(models, [np.eye(1) / 2] * 2, models[0])
     assert mean.n_states == 4
-    np.testing.assert_allclose(mean.predict(u), np.mean([m.predict(u) for m in models], axis=0))
+    # They share their innovations, so the warm-up differs and has to fade.
+    expected = np.mean([model.predict(u) for model in models], axis=0)
+    np.testing.assert_allclose(mean.predict(u)[-100:], expected[-100:], atol=1e-7)
 
 
 @pytest.mark.parametrize("states", [0, 2])

@@ -102,7 +102,8 @@ class ValidatedError(NetworkObjective):
         return found.with_traits(lineage=np.arange(len(found)))
 
     def sample(self, size: int, rng: np.random.Generator) -> Population:
-        drawn = Population.concatenate([self._founders.random(rng) for _ in range(size)])
+        nobody = self.genome.blank().take([])
+        drawn = Population.concatenate([nobody, *(self._founders.random(rng) for _ in range(size))])
         # So that a newcomer can take another's place without inheriting its history.
         unset = dict.fromkeys(["age", "horizon", "climbs", "uncertainty", "memory"], np.nan)
         return drawn.with_traits(
@@ -191,7 +192,7 @@ class ValidatedError(NetworkObjective):
             n_units = self._n_units(part)
             if not len(part.inputs):  # the mean comes free, so that any budget has an answer
                 network.counter = Counter()
-                self.counter.add(int(meter.evaluations_left > self.judging_evaluations), 0)
+                self.counter.add(int(meter.evaluations_left > 0), 0)
             elif (
                 meter.evaluations_left < self.judging_evaluations
                 or n_units > self.most_units

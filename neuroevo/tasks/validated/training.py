@@ -95,6 +95,11 @@ def train(
     live = network.live[0]
     trained.weights[0, part.weights[live]] = network.weights[0, live]
     trained.mask[0, part.switches] = network.mask
+    # An exact fit ends the search, so no pruning would follow to cut what it left at zero.
+    is_idle = np.abs(objective.layout.split(trained.weights).inputs) < EXACT / 100
+    objective.layout.switches(trained.mask).connections[is_idle & (prior.uncertainty < EXACT)] = (
+        False
+    )
     return trained.with_traits(
         **{
             **individual.traits,

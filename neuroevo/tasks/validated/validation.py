@@ -62,8 +62,8 @@ class Judge:
         validation = max(mse, math.sqrt(mse * fitted))
         if self.trials and network.design.feeds_back:
             validation *= self.trials.fragility(network, validation)
-            if len(short):
-                validation *= max(1.0, short.mean() / max(squares.mean(), EXACT**2)) ** START_POWER
+        if len(short):
+            validation *= max(1.0, short.mean() / max(squares.mean(), EXACT**2)) ** START_POWER
         remembered = 1.0
         if folds.stretches:
             remembered = max(memory(errors[~held]), memory(errors[held]) if held.any() else 1.0)

@@ -20,7 +20,7 @@ from neuroevo import (
     register,
     require,
 )
-from neuroevo_plugins.strategies.evolution import Evolution
+from neuroevo_plugins.strategies.evolution import CUT_SHORT, Evolution
 
 # The work on 1,000 rows, about in nanoseconds of one core, and the power of the rows it grows with.
 WORK, WORK_POWER = T("work", 2.2) * 1e9, 0.45
@@ -143,5 +143,6 @@ def _side_by_side(singles: list[Evolution], together: Evolution) -> Outcome:
     keys = set.intersection(*(set(each.scores) for each in outcomes))
     scores = {key: pooled([each.scores[key] for each in outcomes]) for key in sorted(keys)}
     notes = [*about_structure(model), "Each output has a network of its own."]
+    notes += [CUT_SHORT] * any(each.answer is None for each in singles)
     linear = joined([each.linear for each in outcomes])
     return Outcome(model, [*by_size, SizedModel(model, rmse)], "validation", notes, scores, linear)

@@ -37,6 +37,9 @@ MOST_WIDENED = 3
 TOLERANCE, WORTH_A_MEMBER = T("tol", 6.0), T("worthmean", 0.01)
 
 
+CUT_SHORT = "The search was cut short, before its last training on all rows."
+
+
 @dataclass
 class Evolution:
     """Advances by one generation at a time, until it has its `answer`."""
@@ -86,7 +89,7 @@ class Evolution:
             return self.answer
         search = self.islands.searches[int(self.islands.gains().argmax())]
         outcome = search.objective.outcome(search.best)
-        outcome.notes.append("The search was cut short, before its last training on all rows.")
+        outcome.notes.append(CUT_SHORT)
         return outcome
 
     def _finish(self, run: Run, may_polish: bool) -> None:

@@ -32,8 +32,6 @@ class ResetDuplicates(TopologyJump):
             repeats[individual] = (gaps <= self.tolerance).all(axis=1).any()
             if not repeats[individual]:
                 alike.append(individual)
-        if not repeats.any():
-            return offspring
         fresh = search.objective.sample(repeats.sum(), search.rng)
         kept = {name: own[repeats] for name, own in offspring.traits.items()}
         return offspring.with_rows(repeats, fresh.with_traits(**kept | dict(fresh.traits)))
@@ -50,8 +48,6 @@ class ResetPoorest(TopologyJump):
         check_range("share", self.share, 0, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
-        if not self.share:
-            return offspring
         offspring = search.score(offspring)
         poorest = offspring.ranking()[::-1][: math.ceil(self.share * len(offspring))]
         mask = offspring.mask.copy()
