@@ -6,7 +6,7 @@ import bisect
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,13 @@ MOST_PARTS = 8
 ROWS_A_PART = 2048
 # A Jacobian has two parts once it pays for a second thread, and more only when they cost little.
 JACOBIAN_PARTS_FROM_SECONDS = (3e-4, 3e-3, 6e-3)
+
+
+class Lone(NamedTuple):
+    """The kernels for one structure on one thread, with little but its weights left to pass."""
+
+    squared_error: Callable[[Floats], float]
+    fill_gram: Callable[[Floats, Floats], None]  # into an array of `product_shape`
 
 
 class Evaluator(ABC, Generic[Part]):
@@ -78,6 +85,10 @@ class Evaluator(ABC, Generic[Part]):
         for own, gram in zip(sums, grams, strict=True):
             join_parts(own, scale, gram)
         return grams
+
+    @abstractmethod
+    def lone(self, layout: Layout, mask: Bools, live: Bools) -> Lone:
+        """For a population of one that is trained in many small steps. It needs float64 data."""
 
     @abstractmethod
     def tiles(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:

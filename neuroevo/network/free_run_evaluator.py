@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
-from neuroevo.network.evaluator import Evaluator
+from neuroevo.network.evaluator import Evaluator, Lone
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.wiring import Steps, Wiring
 from neuroevo.network.layout import Layout
-from neuroevo.network.packing import Packing, lone_packing, packings_for
+from neuroevo.network.packing import Packing, exact_turns, lone_packing, most_turns, packings_for
 from neuroevo.network.row_evaluator import empty_tiles, tiles_gram
 from neuroevo.network.terms import Regressor
 
@@ -92,9 +93,9 @@ def _simulate(
 ) -> None:
     """Without a `packing`, there is one network."""
     dtype = wiring.measured.dtype
-    packing = packing or lone_packing(
-        layout, len(steps.rows), *free_run.measure_stretches(steps.restarts), dtype
-    )
+    if packing is None:
+        turns = most_turns(len(steps.rows), *free_run.measure_stretches(steps.restarts), dtype)
+        packing = lone_packing(layout, turns, dtype)
     free_run.simulate(
         weights,
         mask,
@@ -135,7 +136,9 @@ class FreeRunEvaluator(Evaluator[Steps]):
         self.wiring, self.steps = wiring, steps
         super().__init__(steps.scored > 0, wiring.measured.dtype)
         # Stretches that run side by side share the wait.
-        self.step_seconds = 50e-9 / np.clip(steps.restarts.sum() // len(self.parts), 1, 3).item()
+        self.step_seconds = 50e-9 / min(
+            max(int(np.count_nonzero(steps.restarts)) // len(self.parts), 1), 3
+        )
 
     def _cut(self, count: int) -> list[Steps]:
         if count == 1:
@@ -186,7 +189,37 @@ class FreeRunEvaluator(Evaluator[Steps]):
         return recorded(layout, weights, mask, self.wiring, self.steps)[0]
 
     def errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
-        outputs = trajectory(layout, weights[0], mask[0], self.wiring, self.steps)
-        errors = outputs[:, : layout.n_measured] - self.wiring.measured[self.steps.rows]
-        errors *= self.steps.scored[:, None]
-        return errors
+        outputs = np.empty((self.n_rows, layout.n_measured))
+        packing = lone_packing(layout, self._turns, self.dtype)
+        _simulate(layout, weights, mask, self.wiring, self.steps, np.zeros(1), packing, outputs)
+        outputs -= self.wiring.measured.take(self.steps.rows, 0)
+        outputs *= self.steps.scored[:, None]
+        return outputs
+
+    def lone(self, layout: Layout, mask: Bools, live: Bools) -> Lone:
+        """A step that is accepted has just been run, so its Jacobian starts from that record."""
+        n_features = layout.n_inputs + len(self.wiring.product_slopes)
+        tiles = empty_tiles(self.n_rows, n_features, layout.n_outputs, self.dtype)
+        packing = lone_packing(layout, self._turns, self.dtype)
+        fixed, nothing = (
+            (mask, *layout.kernel_shape, self.wiring, self.steps, *packing),
+            np.empty((0, 0)),
+        )
+        on_record = b""
+
+        def squared_error(weights: Floats) -> float:
+            nonlocal on_record
+            total, on_record = np.zeros(1), weights.tobytes()
+            free_run.simulate(weights, *fixed, total, nothing, tiles)
+            return total.item()
+
+        def fill(weights: Floats, gram: Floats) -> None:
+            if weights.tobytes() != on_record:
+                squared_error(weights)
+            tiles_gram(layout, weights, mask, live, tiles, gram, self.wiring, self.steps)
+
+        return Lone(squared_error, fill)
+
+    @cached_property
+    def _turns(self) -> tuple[int, ...]:
+        return exact_turns(self.steps.restarts, self.dtype)

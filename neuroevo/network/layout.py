@@ -188,6 +188,11 @@ class Layout:
     def has_products(self) -> bool:
         return "product" in self.activations
 
+    @cached_property
+    def turns_back(self) -> Bools:
+        """For each unit, whether it both rises and falls."""
+        return np.isin(self.codes, (SINUSOID, WAVELET))
+
     def grown(self, activations: tuple[str, ...]) -> Layout:
         """This layout with more units at its end."""
         return replace(self, activations=self.activations + activations)

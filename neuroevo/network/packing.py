@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuroevo.common.arrays import Bools
 from neuroevo.network.kernels.vectors import NARROW, REGISTER_BYTES, WIDE, lanes
 from neuroevo.network.layout import Layout
 
@@ -57,16 +58,32 @@ def packings_for(layout: Layout, size: int, dtype: np.dtype[Any]) -> tuple[Packi
     return quickest(size)[1]
 
 
+def _strand_counts(dtype: np.dtype[Any]) -> list[int]:
+    return [1 << k for k in range(lanes(dtype, NARROW).bit_length())]
+
+
+def most_turns(
+    n_steps: int, n_stretches: int, longest: int, dtype: np.dtype[Any]
+) -> tuple[int, ...]:
+    """For `lone_packing`, as if all stretches were the longest."""
+    return tuple(min(n_steps, -(-n_stretches // n) * longest) for n in _strand_counts(dtype))
+
+
+def exact_turns(restarts: Bools, dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """For `lone_packing`, where stretches differ widely."""
+    lengths = np.diff(np.flatnonzero(restarts), append=len(restarts))
+    firsts = (np.arange(0, len(lengths), n) for n in _strand_counts(dtype))
+    return tuple(int(np.maximum.reduceat(lengths, each).sum()) for each in firsts)
+
+
 @functools.lru_cache(1024)
-def lone_packing(
-    layout: Layout, n_steps: int, n_stretches: int, longest: int, dtype: np.dtype[Any]
-) -> Packing:
-    """The quickest way to run one network through stretches of at most `longest` steps."""
-    choices = [Packing(NARROW, 1 << k, True) for k in range(lanes(dtype, NARROW).bit_length())]
+def lone_packing(layout: Layout, turns: tuple[int, ...], dtype: np.dtype[Any]) -> Packing:
+    """The quickest way to run one network, given the turns that 1, 2, 4, ... strands would take."""
 
     def cycles(packing: Packing) -> float:
         gathering = (30 + 4 * layout.n_inputs) * (packing.at_once > 1)
-        turns = min(n_steps, -(-n_stretches // packing.at_once) * longest)
-        return turns * (_cycles(layout, packing, dtype) + gathering)
+        return turns[packing.at_once.bit_length() - 1] * (
+            _cycles(layout, packing, dtype) + gathering
+        )
 
-    return min(choices, key=cycles)
+    return min((Packing(NARROW, n, True) for n in _strand_counts(dtype)), key=cycles)

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.threads import parallel_map, threads_for
-from neuroevo.network.evaluator import Evaluator
+from neuroevo.network.evaluator import Evaluator, Lone
 from neuroevo.network.kernels import rows
 from neuroevo.network.kernels.gram import fill_gram
 from neuroevo.network.kernels.vectors import aligned_zeros, lanes
@@ -140,3 +140,14 @@ class RowEvaluator(Evaluator[Floats]):
         y = np.empty((len(tiles), layout.n_outputs, tiles.shape[2]))
         rows.outputs(weights, mask, *layout.kernel_shape, tiles, y)
         return untiled((y - tiles[:, -1 - layout.n_outputs : -1]) * tiles[:, -1:], self.n_rows)
+
+    def lone(self, layout: Layout, mask: Bools, live: Bools) -> Lone:
+        def squared_error(weights: Floats) -> float:
+            total = np.zeros(1)
+            self._squared_errors(layout, weights, mask, self._tiles, total)
+            return total.item()
+
+        def fill(weights: Floats, gram: Floats) -> None:
+            tiles_gram(layout, weights, mask, live, self._tiles, gram)
+
+        return Lone(squared_error, fill)

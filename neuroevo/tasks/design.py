@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.network.evaluator import Evaluator
-from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, kernel_signals, wire
+from neuroevo.network.free_run_evaluator import (
+    FreeRunEvaluator,
+    Steps,
+    Wiring,
+    kernel_signals,
+    wire,
+)
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
 from neuroevo.network.row_evaluator import RowEvaluator
@@ -22,7 +29,7 @@ _COPIES: weakref.WeakKeyDictionary[TrainingData, dict[str, tuple[Floats, Floats,
 _COPIES = weakref.WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Design:
     """Regressors of the training data."""
 
@@ -31,19 +38,23 @@ class Design:
     # If given, the network sees `basis @ regressors`, in which only lags of outputs are mixed.
     basis: Floats | None = None
     warmup: int = 0  # the rows in which states and innovations settle
+    _wirings: dict[tuple[str, int], Wiring] = field(init=False, default_factory=dict)
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_wirings": {}}
+
+    @cached_property
     def is_observer(self) -> bool:
         """Whether it holds innovations or states."""
         n_signals = self.data.n_inputs + self.data.n_outputs
         return bool(self.regressors) and self.regressors[-1].signal >= n_signals
 
-    @property
+    @cached_property
     def feeds_back(self) -> bool:
         """Whether a free run differs from a prediction one step ahead."""
         return bool(self.regressors) and self.regressors[-1].signal >= self.data.n_inputs
 
-    @property
+    @cached_property
     def lead(self) -> int:
         """The steps of the warm-up through which a run follows the measured outputs."""
         n_signals = self.data.n_inputs + self.data.n_outputs
@@ -66,10 +77,12 @@ class Design:
         data = self.data
         slopes = data.scaling.slopes_for(layout, self.regressors)
         if isinstance(rows, Steps):
-            wiring = wire(
-                self.signals(precision), self.regressors, slopes, self.basis, layout.n_states
-            )
-            return FreeRunEvaluator(wiring, rows)
+            if (key := (precision, len(slopes))) not in self._wirings:
+                signals = self.signals(precision)
+                self._wirings[key] = wire(
+                    signals, self.regressors, slopes, self.basis, layout.n_states
+                )
+            return FreeRunEvaluator(self._wirings[key], rows)
         x, y = self.features(rows), data.targets[rows]
         unusable = np.isnan(x.sum(axis=1) + y.sum(axis=1))
         x[unusable] = y[unusable] = 0.0

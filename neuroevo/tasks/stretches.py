@@ -14,6 +14,7 @@ from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A warm-up is shortened until this share of the rows is left after it.
 _ROWS_LEFT = 0.6
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def free_run_steps(data: TrainingData, rows: Ints, horizon: int) -> Steps:
@@ -62,7 +63,10 @@ class Stretches:
     def thinned(self, most: int, longest: int) -> Stretches:
         """About `most` rows from all over the data, in spans of at most `longest`."""
         pieces = self._cut(longest)
-        kept = _evenly(pieces, max(1, len(pieces) * most // len(self.rows)))
+        count = max(1, len(pieces) * most // len(self.rows))
+        # Even steps might meet the same phase of a periodic input each time.
+        places = np.argsort(np.arange(len(pieces)) * _GOLDEN % 1)[:count]
+        kept = [pieces[-1 - place] for place in sorted(places, reverse=True)]
         return Stretches(self.data, kept, self.warmup)
 
     def steps(self, horizon: int, lead: int, starts: int = 0) -> Steps:

@@ -81,6 +81,10 @@ class NetworkObjective(Objective):
         inputs, free = inputs[usable], self.n_linear + np.flatnonzero(~on[self.n_linear :])
         if not (len(inputs) and len(free) and np.abs(sample).max() < 1e6):
             return individual
+        # Units that turn back fit more closely and extrapolate worse, so they come seldom at first.
+        steady = free[~layout.turns_back[free]]
+        if len(steady) and not layout.turns_back[on].any() and rng.random() < T("steady", 0.75):
+            free = steady
         new = rng.choice(free, min(count, len(free)), replace=False)
         count, size, working = len(new), len(inputs), np.flatnonzero(on)
 

@@ -15,7 +15,7 @@ from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A long series is sampled in about this many spans.
-_SPANS = T("spans", 4)
+_SPANS = T("spans", 7)
 # A fold of a series has so many blocks. Short ones would let a network interpolate a slow drift.
 _BLOCKS = T("blocks", 2)
 # The longest runs are joined by short ones, until there are this many starts.
@@ -36,15 +36,19 @@ class Folds:
     ) -> None:
         """Hold out the fold `held` of `count`, among about `most` rows at most."""
         self.count, self.stretches, self.longest, self.warmup = count, None, 1, 0
+        self.everything, self.most_horizon = None, horizon
         self._steps: dict[tuple[int, int, bool], Steps] = {}
         if data.dynamics:
             self.stretches = Stretches.of(data, warmup)
             self.n_available, self.warmup = len(self.stretches.rows), self.stretches.warmup
+            self.everything = self.stretches
             if self.n_available > most:
                 self.stretches = self.stretches.thinned(int(most), int(most) // _SPANS)
             self.longest = int(
                 min(horizon, max(end - first for first, end in self.stretches.spans))
             )
+            if self.n_available > T("searched", 8000) and horizon == np.inf:
+                self.longest = min(self.longest, T("wideh", 3000))
             rows = self.stretches.rows
             rows = rows[data.measured[rows]]
             # The first fold has the end of the data, which is most like a test.

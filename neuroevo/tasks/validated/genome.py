@@ -6,6 +6,8 @@ makes it an exact integrator; then places for the nonlinear units of each activa
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
@@ -29,6 +31,7 @@ MOST_STATES = 8  # unless the user asks for more
 _PLACES, _MOST_COLUMNS = 96, 400
 # Whitening stops at differences this much smaller than the signal.
 _RIDGE = 1e-6
+_DESIGNS_KEPT = 256
 
 
 class Genome:
@@ -38,6 +41,7 @@ class Genome:
         self, data: TrainingData, network: NetworkSettings, folds: Folds, runs_free: bool
     ) -> None:
         self.data, self.warmup = data, folds.warmup
+        self._designs: dict[bytes, Design] = {}
         measured = allowed_regressors(data, min(data.warmup, folds.warmup))
         self.lag_sets = lag_sets(data, measured, folds.fitted)
         if len(measured) > _MOST_COLUMNS and not data.dynamics:
@@ -88,6 +92,15 @@ class Genome:
 
     def design(self, part: Part) -> Design:
         """What a part of the layout is fed."""
+        key, designs = part.inputs.tobytes(), self._designs
+        if len(designs) > _DESIGNS_KEPT:
+            self._designs = {}
+        return designs.get(key) or designs.setdefault(key, self._design(part))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_designs": {}}
+
+    def _design(self, part: Part) -> Design:
         n_states, first = part.layout.n_states, self.data.n_inputs + 2 * self.data.n_outputs
         basis = self.basis[part.inputs]
         read = basis.any(axis=0).nonzero()[0]

@@ -147,7 +147,7 @@ class ValidatedError(NetworkObjective):
     def loss(self, weights: Floats, mask: Bools) -> Floats:
         """The error on the fitted rows, without a prior."""
         networks = [self.express(*each)[0] for each in zip(weights, mask, strict=True)]
-        return np.array([network.mse(self.folds.longest).item() for network in networks])
+        return np.array([network.mse(self.folds.longest) for network in networks])
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         losses, gradients = np.empty(len(weights)), np.zeros(weights.shape)

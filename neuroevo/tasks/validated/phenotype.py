@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
-from neuroevo.network.evaluator import Evaluator
+from neuroevo.network.evaluator import Evaluator, Lone
 from neuroevo.network.free_run_evaluator import Steps
+from neuroevo.network.kernels.gram import join_parts, product_shape
 from neuroevo.network.layout import Layout
 from neuroevo.network.model import Model
 from neuroevo.search.objective import (
@@ -21,6 +22,19 @@ from neuroevo.search.objective import (
 )
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.validated.folds import Folds
+
+# On more rows than this, the threads share one network's work.
+_ROWS_FOR_THREADS = 20_000
+
+
+class _Errand(NamedTuple):
+    """What the steps of training on one horizon have in common. Work is about in nanoseconds."""
+
+    evaluator: Evaluator[Any]
+    lone: Lone | None
+    scale: float  # from a sum of squares to its mean
+    pass_work: float
+    jacobian_work: float
 
 
 class Phenotype:
@@ -42,6 +56,7 @@ class Phenotype:
         self.moving = self.live & trainable
         self.free = self.moving[0].nonzero()[0]
         self._evaluators: dict[tuple[int, bool], Evaluator[Any]] = {}
+        self._errands: dict[int, _Errand] = {}
 
     @cached_property
     def size(self) -> int:
@@ -62,12 +77,15 @@ class Phenotype:
             self._evaluators[horizon, whole] = self.design.evaluator(self.layout, course)
         return self._evaluators[horizon, whole]
 
-    def mse(self, horizon: int, weights: Floats | None = None) -> Floats:
-        """Of its own weights, or of each of several others."""
-        weights = self.weights if weights is None else weights
-        evaluator = self.counted(horizon, len(weights))
-        masks = self.mask if len(weights) == 1 else self.mask.repeat(len(weights), axis=0)
-        return evaluator.squared_errors(self.layout, weights, masks) * self._scale(evaluator)
+    def mse(self, horizon: int, weights: Floats | None = None) -> float:
+        """On the fitted rows, of its own weights or of others, as a population of one."""
+        weights, errand = self.weights if weights is None else weights, self._errand(horizon)
+        self.counter.add(1, errand.pass_work)
+        if errand.lone:
+            return errand.lone.squared_error(weights) * errand.scale
+        return (
+            errand.evaluator.squared_errors(self.layout, weights, self.mask).item() * errand.scale
+        )
 
     def gradients(self, horizon: int, weights: Floats) -> tuple[Floats, Floats]:
         """Those errors, and their gradients over the free weights."""
@@ -87,11 +105,17 @@ class Phenotype:
 
     def equations(self, horizon: int, weights: Floats | None = None) -> NormalEquations:
         """Over the free weights."""
-        weights = self.weights if weights is None else weights
-        evaluator = self._for_jacobian(horizon)
-        (gram,) = evaluator.grams(
-            self.layout, weights, self.mask, self.moving, self._scale(evaluator)
-        )
+        weights, errand = self.weights if weights is None else weights, self._errand(horizon)
+        size = len(self.free)
+        self.counter.add(jacobian_evaluations(size), errand.jacobian_work)
+        if errand.lone:
+            sums, gram = np.empty((1, *product_shape(size))), np.empty((size + 1, size + 1))
+            errand.lone.fill_gram(weights, sums[0])
+            join_parts(sums, errand.scale, gram)
+        else:
+            (gram,) = errand.evaluator.grams(
+                self.layout, weights, self.mask, self.moving, errand.scale
+            )
         return NormalEquations(gram.item(-1), self.free, gram[:-1, :-1], gram[-1, :-1])
 
     def counted(
@@ -106,19 +130,22 @@ class Phenotype:
         return 1 / (evaluator.n_scored * self.layout.n_measured) if evaluator.n_scored else math.inf
 
     def _pass_work(self, evaluator: Evaluator[Any]) -> float:
-        per_row = 0.1 * self.layout.n_weights + 1.5 * self.layout.n_units
-        return 40_000 + evaluator.n_rows * (per_row + 2e9 * evaluator.step_seconds)
-
-    def _for_jacobian(self, horizon: int) -> Evaluator[Any]:
-        evaluator, layout, size = self.evaluator(horizon), self.layout, len(self.free)
-        per_row = layout.n_measured * size * size * 0.01 + layout.n_outputs * size * 0.2
+        layout = self.layout
+        per_row = 0.05 * layout.n_weights + 0.6 * layout.n_units
         if evaluator.step_seconds:
-            per_row += layout.n_outputs * (size + 16) * (0.3 + 0.03 * layout.n_inputs)
-        work = self._pass_work(evaluator) + evaluator.n_rows * per_row + solving_work(size)
-        self.counter.add(jacobian_evaluations(size), work)
-        return evaluator
+            per_row += 20 + 0.08 * layout.n_weights
+        return 30_000 + evaluator.n_rows * per_row
 
-
-def solving_work(size: int) -> float:
-    """About the nanoseconds of solving normal equations, with the calls around that."""
-    return 50_000 + size * size * (3 + 0.01 * size)
+    def _errand(self, horizon: int) -> _Errand:
+        if horizon not in self._errands:
+            evaluator, layout, size = self.evaluator(horizon), self.layout, len(self.free)
+            per_row = layout.n_measured * size * size * 0.01 + layout.n_outputs * size * 0.15
+            if evaluator.step_seconds:
+                per_row += 15 + layout.n_outputs * (size + 16) * (0.15 + 0.015 * layout.n_inputs)
+            work = 90_000 + evaluator.n_rows * per_row + size * size * (6 + 0.015 * size)
+            is_small = evaluator.n_rows < _ROWS_FOR_THREADS
+            lone = evaluator.lone(layout, self.mask, self.moving[0]) if is_small else None
+            self._errands[horizon] = _Errand(
+                evaluator, lone, self._scale(evaluator), self._pass_work(evaluator), work
+            )
+        return self._errands[horizon]

@@ -35,8 +35,9 @@ class Posterior(Objective):
     def loss(self, weights: Floats, mask: Bools) -> Floats:
         # The search scores the point at which a local search has just arrived.
         if (key := weights.tobytes()) not in self._losses:
-            errors = self.network.mse(self.horizon, self.solution(weights, mask))
-            self._losses[key] = errors + weights**2 @ self.decay
+            losses = self._losses[key] = (weights * weights).dot(self.decay)
+            for place, network in enumerate(self.solution(weights, mask)):
+                losses[place] += self.network.mse(self.horizon, network[None])
         return self._losses[key]
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
@@ -58,5 +59,6 @@ class Posterior(Objective):
     def solution(self, weights: Floats, mask: Bools) -> Floats:
         """All the network's weights, for each of these points."""
         networks = self.network.weights.repeat(len(weights), axis=0)
-        networks[:, self.network.free] = weights * self.steps
+        for network, point in zip(networks, weights, strict=True):
+            network.put(self.network.free, point * self.steps)
         return networks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _TRIAL_ROWS = T("trialrows", 1_000)
 _MOST_FOR_DRIFT = T("dcap", 4.0)
 # One step ahead an observer may pass on noise, up to this many times the free run's MSE.
 _NOISY_OBSERVER = 4.0
+_LONG_ROWS = T("longrows", 25_000)
 
 
 class Trials:
@@ -41,6 +43,14 @@ class Trials:
         own = np.arange(warmup, len(twice))
         visited = np.append(own, own + len(twice))
         self.steps = Steps(visited, visited % len(twice) == warmup, np.zeros(len(visited)))
+        # A search on parts of a long record must still yield a network that runs through all of it.
+        self.long = None
+        if folds.everything and folds.longest < folds.most_horizon:
+            first, end = max(folds.everything.spans, key=lambda span: span[1] - span[0])
+            span = (first, min(end, first + _LONG_ROWS))
+            if span[1] - first > 2 * self.horizon:
+                self.long = replace(folds.everything, spans=[span])
+        self._long_steps: dict[int, Steps] = {}
 
     def fragility(self, network: Phenotype, mse: float) -> float:
         """A factor of 1 or more on the network's MSE in a free run.
@@ -60,5 +70,12 @@ class Trials:
             return math.inf
         length, settled = self.length, self.length // 3
         drift = np.mean((run[settled:length] - run[length + settled : 2 * length]) ** 2)
-        observed = network.mse(1).item() / _NOISY_OBSERVER if network.design.is_observer else 0.0
+        observed = network.mse(1) / _NOISY_OBSERVER if network.design.is_observer else 0.0
+        if self.long:
+            if (lead := network.design.lead) not in self._long_steps:
+                self._long_steps[lead] = self.long.steps(_LONG_ROWS, lead)
+            long = network.design.evaluator(layout, self._long_steps[lead])
+            network.counter.add(0, network._pass_work(long))
+            far = long.squared_errors(layout, network.weights, network.mask).item() / (long.n_scored * layout.n_measured)
+            return float(max(1.0, far / mse) ** T("longp", 0.5) * math.sqrt(max(1.0, observed / mse)))
         return float(min(1 + drift / mse, _MOST_FOR_DRIFT) * math.sqrt(max(1.0, observed / mse)))

@@ -71,6 +71,7 @@ class Judge:
         charge = DOUBLING_CHARGE * math.log2(network.size)
         charge += is_nonlinear * (NONLINEAR_CHARGE + FEW_ROWS_CHARGE / self.n_values)
         charge += (HELD_OUT_CHARGE if held.any() else FITTED_CHARGE) * network.size / independent
+        charge += network.layout.turns_back.any() * T("wiggle", 1.0) / math.sqrt(independent)
         fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
         if not fitness < math.inf:
             return FAILED
