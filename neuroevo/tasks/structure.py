@@ -9,7 +9,7 @@ import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.tune import T
-from neuroevo.network.layout import Layout
+from neuroevo.network.layout import ACTIVATIONS, Layout
 from neuroevo.network.model import Model
 from neuroevo.network.terms import Regressor
 from neuroevo.search.objective import NormalEquations, Objective
@@ -81,11 +81,17 @@ class NetworkObjective(Objective):
         inputs, free = inputs[usable], self.n_linear + np.flatnonzero(~on[self.n_linear :])
         if not (len(inputs) and len(free) and np.abs(sample).max() < 1e6):
             return individual
-        # Units that turn back fit more closely and extrapolate worse, so they come seldom at first.
-        steady = free[~layout.turns_back[free]]
-        if len(steady) and not layout.turns_back[on].any() and rng.random() < T("steady", 0.75):
-            free = steady
-        new = rng.choice(free, min(count, len(free)), replace=False)
+        # A network tends to the activations that it has. Those that turn back fit more closely
+        # and extrapolate worse, so they come seldom at first.
+        codes, n_codes = layout.codes[free], len(ACTIVATIONS)
+        has = np.bincount(layout.codes[self.n_linear :][on[self.n_linear :]], minlength=n_codes)
+        chances = (
+            has[codes] + np.where(layout.turns_back[free], T("cturn", 0.15), T("csteady", 0.5))
+        ) / np.bincount(codes)[codes]
+        # Places are few, so the unlikely ones must not be drawn merely to fill the count.
+        keys = rng.exponential(size=len(free)) / chances
+        count = min(count, len(free))
+        new = free[keys.argsort()[:count]]
         count, size, working = len(new), len(inputs), np.flatnonzero(on)
 
         kinds = rng.random(count)

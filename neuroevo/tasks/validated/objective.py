@@ -105,7 +105,9 @@ class ValidatedError(NetworkObjective):
         nobody = self.genome.blank().take([])
         drawn = Population.concatenate([nobody, *(self._founders.random(rng) for _ in range(size))])
         # So that a newcomer can take another's place without inheriting its history.
-        unset = dict.fromkeys(["age", "horizon", "climbs", "uncertainty", "memory"], np.nan)
+        unset = dict.fromkeys(
+            ["age", "aligned", "horizon", "climbs", "uncertainty", "memory"], np.nan
+        )
         return drawn.with_traits(
             **unset, prior=np.full((size, self.groups.expected.shape[1]), np.nan)
         )

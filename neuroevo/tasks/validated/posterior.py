@@ -21,13 +21,14 @@ class Posterior(Objective):
     ) -> None:
         """`at_start` is the error's Gauss-Newton model at the network's weights."""
         self.network, self.horizon, self.counter = network, horizon, network.counter
-        diagonal = at_start.curvature.diagonal() + decay
+        diagonal = at_start.curvature.diagonal() + decay.diagonal()
         # Powers of two, so that scaling there and back changes no bit.
         self.steps = np.exp2(np.round(np.log2(diagonal + 1e-300) * -T("marq", 0.25)))
-        self.decay, self._products = decay * self.steps**2, self.steps[:, None] * self.steps
+        self._products = self.steps[:, None] * self.steps
+        self.decay = decay * self._products
         self.box = Box(box.lower / self.steps, box.upper / self.steps, box.binding)
         point = network.weights[:, network.free] / self.steps
-        loss = at_start.loss + point**2 @ self.decay
+        loss = at_start.loss + np.vecdot(point, point.dot(self.decay))
         self.start = Population(point, np.ones((1, 0), np.bool_), loss)
         self._at_start, self._all = at_start, np.arange(len(decay))
         self._losses: dict[bytes, Floats] = {}
@@ -35,14 +36,15 @@ class Posterior(Objective):
     def loss(self, weights: Floats, mask: Bools) -> Floats:
         # The search scores the point at which a local search has just arrived.
         if (key := weights.tobytes()) not in self._losses:
-            losses = self._losses[key] = (weights * weights).dot(self.decay)
+            losses = self._losses[key] = np.vecdot(weights, weights.dot(self.decay))
             for place, network in enumerate(self.solution(weights, mask)):
                 losses[place] += self.network.mse(self.horizon, network[None])
         return self._losses[key]
 
     def gradient(self, weights: Floats, mask: Bools) -> tuple[Floats, Floats]:
         errors, gradients = self.network.gradients(self.horizon, self.solution(weights, mask))
-        return errors + weights**2 @ self.decay, gradients * self.steps + 2 * weights * self.decay
+        pulls = weights.dot(self.decay)
+        return errors + np.vecdot(weights, pulls), gradients * self.steps + 2 * pulls
 
     def normal_equations(self, weights: Floats, mask: Bools) -> list[NormalEquations]:
         equations = []
@@ -50,8 +52,8 @@ class Posterior(Objective):
             own = self._at_start
             if point.tobytes() != self.start.weights.tobytes():
                 own = self.network.equations(self.horizon, self.solution(point[None], mask))
-            curvature, pull = own.curvature * self._products, point * self.decay
-            curvature.ravel()[:: len(point) + 1] += self.decay
+            curvature, pull = own.curvature * self._products, point.dot(self.decay)
+            curvature += self.decay
             loss, slope = own.loss + float(point @ pull), own.slope * self.steps + pull
             equations.append(NormalEquations(loss, self._all, curvature, slope))
         return equations

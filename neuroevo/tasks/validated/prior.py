@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from neuroevo.common.arrays import Floats, Ints
 from neuroevo.common.tune import T
-from neuroevo.network.layout import Part
+from neuroevo.network.layout import LINEAR, Part
 from neuroevo.search.objective import NormalEquations
 from neuroevo.search.population import Population
 from neuroevo.tasks.design import Design
@@ -106,6 +106,28 @@ class Prior:
         """For each free weight."""
         decay: Floats = self.uncertainty / self.variances[self.groups]
         return decay
+
+    def precision(self, network: Phenotype, aligned: bool) -> Floats:
+        """The matrix of the quadratic form that the loss gains.
+
+        If `aligned`, units that read the same inputs are drawn to their common directions.
+        """
+        matrix = np.diag(self.decay)
+        layout = network.layout
+        if aligned and (units := np.flatnonzero(layout.codes != LINEAR)).size > 1:
+            connections = layout.switches(network.mask[0]).connections[units]
+            sizes = connections.sum(axis=1)
+            read = connections[sizes.argmax()]
+            units = units[(connections == read).all(axis=1)]
+            if len(units) > 1 and sizes.max() > 1:
+                places = layout.split(np.arange(layout.n_weights)).inputs[units][:, read]
+                weights, places = network.weights[0, places], np.searchsorted(network.free, places)
+                spread = weights.T @ weights / len(units)
+                spread += np.diag(T("afloor", 0.02) * spread.diagonal() / len(units) + 1e-9)
+                matrix[places[:, :, None], places[:, None, :]] = self.uncertainty * np.linalg.inv(
+                    spread
+                )
+        return matrix
 
     def make_room(self, weights: Floats) -> None:
         """Widen each group that would flatten its weights, such as new ones, before they train."""

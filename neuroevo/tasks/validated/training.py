@@ -75,7 +75,13 @@ def train(
             has_gains = network.layout.split(network.weights[0]).gains.any(axis=1).all()
             settled = bool(has_gains) and (turn > 0 or len(horizons) == 1)
             prior.estimate(network.weights[0, network.free], equations, independent, settled)
-            posterior = Posterior(network, horizon, prior.decay, equations, box)
+            posterior = Posterior(
+                network,
+                horizon,
+                prior.precision(network, individual.traits["aligned"][0] == 1),
+                equations,
+                box,
+            )
             found = improve(posterior, posterior.start)
             before, after = posterior.start.fitness.item(), found.fitness.item()
             if after < before:

@@ -76,6 +76,10 @@ class Trials:
                 self._long_steps[lead] = self.long.steps(_LONG_ROWS, lead)
             long = network.design.evaluator(layout, self._long_steps[lead])
             network.counter.add(0, network._pass_work(long))
-            far = long.squared_errors(layout, network.weights, network.mask).item() / (long.n_scored * layout.n_measured)
-            return float(max(1.0, far / mse) ** T("longp", 0.5) * math.sqrt(max(1.0, observed / mse)))
+            far = long.squared_errors(layout, network.weights, network.mask).item() / (
+                long.n_scored * layout.n_measured
+            )
+            return float(
+                max(1.0, far / mse) ** T("longp", 0.5) * math.sqrt(max(1.0, observed / mse))
+            )
         return float(min(1 + drift / mse, _MOST_FOR_DRIFT) * math.sqrt(max(1.0, observed / mse)))

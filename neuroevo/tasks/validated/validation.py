@@ -70,7 +70,11 @@ class Judge:
         independent = max(self.n_values / remembered, FEWEST_JUDGED)
         charge = DOUBLING_CHARGE * math.log2(network.size)
         charge += is_nonlinear * (NONLINEAR_CHARGE + FEW_ROWS_CHARGE / self.n_values)
-        charge += (HELD_OUT_CHARGE if held.any() else FITTED_CHARGE) * network.size / independent
+        charge += (
+            (HELD_OUT_CHARGE if held.any() else FITTED_CHARGE)
+            * (len(network.free) - network.layout.n_states**2 * T("red", 1))
+            / independent
+        )
         charge += network.layout.turns_back.any() * T("wiggle", 1.0) / math.sqrt(independent)
         fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
         if not fitness < math.inf:

@@ -11,6 +11,7 @@ from neuroevo import (
     Population,
     Recipe,
     Search,
+    T,
     ValidatedError,
     check_range,
     register,
@@ -45,5 +46,8 @@ class Rehorizon(Mutation):
         drawn = rng.choice(HORIZONS, size)
         return offspring.with_traits(
             horizon=np.where(rng.random(size) < self.share, drawn, traits["horizon"]),
+            aligned=np.where(
+                rng.random(size) < T("pal", 0.25), rng.integers(2, size=size), traits["aligned"]
+            ),
             climbs=np.where(rng.random(size) < self.climbs, 1.0, traits["climbs"]),
         )

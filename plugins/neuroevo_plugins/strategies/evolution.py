@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neuroevo import (
-    Floats,
     Model,
     Outcome,
     Population,
@@ -16,12 +15,17 @@ from neuroevo import (
     T,
     ValidatedError,
     about_structure,
-    join_models,
+)
+from neuroevo_plugins.strategies.finishing import (
+    members_of_mean,
+    with_mean,
+    with_model,
+    without_idle_inputs,
 )
 from neuroevo_plugins.strategies.islands import Islands, independent, trained
 
 # The islands get this share of the work, and no new one starts in the last part of that.
-EXPLORING, SETTLING = T("explore", 0.75), 0.85
+EXPLORING, SETTLING = T("explore", 0.8), 0.85
 # A fitness this low is rounding.
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
@@ -31,10 +35,10 @@ LUCK = T("luck", 0.3)
 # better, so many individuals evolve on all rows for the rest of the work.
 PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
 # Of a long record's finalists, only so many are trained on all rows.
-MOST_WIDENED = 3
+MOST_WIDENED, WORSE = 3, 1.1
 # A mean may fit the training rows worse than its best member by this share of the MSE, over the
-# root of the independent errors. A member must lower the members' average MSE by this share.
-TOLERANCE, WORTH_A_MEMBER = T("tol", 6.0), T("worthmean", 0.01)
+# root of the number of independent errors.
+TOLERANCE = T("tol", 6.0)
 
 
 CUT_SHORT = "The search was cut short, before its last training on all rows."
@@ -73,10 +77,13 @@ class Evolution:
         run.meter.own_progress = progress = max(share / EXPLORING, hurry)
         if self.polish and self.answer:
             self.polish.step()
-            self.answer = _with_model(self.answer, _model(self.polish, self.polish.best))
+            self.answer = with_model(self.answer, _model(self.polish, self.polish.best))
             limit = 1 + T("final", 0.6) * self.objective.folds.is_partial
             if share >= limit or hurry >= 1 or self.polish.best.fitness.item() < EXACT:
-                self.polish = None
+                wide, self.polish = self.islands.objective_of(self.polish), None
+                self.answer = with_model(
+                    self.answer, without_idle_inputs(wide, self.answer.solution)
+                )
         elif progress < 1 and self.islands.searches[-1].best.fitness.item() > EXACT:
             self.islands.step(run, may_settle=progress < SETTLING)
         else:
@@ -100,12 +107,13 @@ class Evolution:
         linear = islands.folds[0].founders.take([int(islands.linear_fitness().argmin())])
         pool = Population.concatenate([*(each for _, each in finalists), linear])
         final = trained(run, wide, pool)
-        # One that cannot be trained on all rows, or not within the budget, stays as it is.
-        models = [
-            wide.solution(own.weights[place], own.mask[place])
-            for place in range(len(pool))
-            for own in [final if np.isfinite(final.fitness[place]) else pool]
-        ]
+        # One that cannot be trained on all rows, or gets worse for it, stays as it is.
+        before = run.search(
+            wide, Population.unscored(pool.weights, pool.mask).with_traits(**pool.traits)
+        ).parents
+        worse = np.flatnonzero(~(final.fitness < WORSE * before.fitness))
+        final = final.with_rows(worse, before.take(worse))
+        models = [wide.solution(*each) for each in zip(final.weights, final.mask, strict=True)]
         mses = final.traits["validation"][:-1]
         # Held-out errors of different folds compare poorly, so the error on all rows has a say.
         merits = (
@@ -123,19 +131,21 @@ class Evolution:
         is_better = scores["validation_rmse"] <= min(scores.values())
         if not (is_better and islands.gains().mean() > LUCK / math.sqrt(count)):
             return
-        self.answer = _with_model(
-            replace(found, scores=scores, linear=models[-1]), models[order[0]]
-        )
+        self.answer = with_model(replace(found, scores=scores, linear=models[-1]), models[order[0]])
         limit = max(
             mses[order[0]] * (1 + TOLERANCE / math.sqrt(count)), lead.traits["validation"][0]
         )
         members = (
-            _members(wide, [models[i] for i in order], mses[order], limit) if self.average else []
+            members_of_mean(wide, [models[i] for i in order], mses[order], limit)
+            if self.average
+            else []
         )
         if len(members) > 1:
-            self.answer = _with_mean(self.answer, members)
+            self.answer = with_mean(wide, self.answer, members)
         elif may_polish and count > PLENTY and np.isfinite(mses[order[0]]):
             self.polish = run.search(wide, final.take(np.resize(order[:2], POLISHED)))
+        else:
+            self.answer = with_model(self.answer, without_idle_inputs(wide, self.answer.solution))
 
     def _baselines(self, numbers: list[int]) -> dict[str, float]:
         """The errors of the best linear model and of the mean, on these folds."""
@@ -163,47 +173,3 @@ class Evolution:
 def _model(search: Search, individual: Population) -> Model:
     model: Model = search.objective.solution(individual.weights[0], individual.mask[0])
     return model
-
-
-def _with_model(outcome: Outcome, model: Model) -> Outcome:
-    """With its model trained further. That keeps the validation error that it had before."""
-    smaller = [
-        each for each in outcome.by_size[:-1] if each.model.n_parameters < model.n_parameters
-    ]
-    by_size = [*smaller, SizedModel(model, outcome.by_size[-1].rmse)]
-    return replace(outcome, solution=model, by_size=by_size, notes=about_structure(model))
-
-
-def _mean(models: list[Model]) -> Model:
-    share = np.eye(len(models[0].output_names)) / len(models)
-    return join_models(models, [share] * len(models), models[0])
-
-
-def _members(wide: ValidatedError, models: list[Model], mses: Floats, limit: float) -> list[Model]:
-    """The first model, and each further one that makes their mean better and not too large."""
-    chosen = [0]
-    for place in range(1, len(models)):
-        trial = [*chosen, place]
-        if mses[place] < 1.3 * limit:
-            mean = _mean([models[i] for i in trial])
-            needed = min(limit, mses[trial].mean() * (1 - WORTH_A_MEMBER))
-            if (
-                mean.n_parameters <= wide.most_parameters
-                and wide.verdict_on(mean).validation < needed
-            ):
-                chosen = trial
-    return [models[i] for i in chosen]
-
-
-def _with_mean(outcome: Outcome, members: list[Model]) -> Outcome:
-    mean, single = _mean(members), outcome.by_size[-1]
-    smaller = [each for each in outcome.by_size if each.model.n_parameters < mean.n_parameters]
-    notes = about_structure(mean)
-    if mean.n_nodes:
-        notes.append(
-            f"The model is the mean of {len(members)} networks. strategy.average=false returns one "
-            f"of them, of about {single.model.n_parameters} parameters."
-        )
-    return replace(
-        outcome, solution=mean, by_size=[*smaller, SizedModel(mean, single.rmse)], notes=notes
-    )

@@ -1,7 +1,7 @@
 """Evolution in islands, one after another, each of which holds out another fold."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from neuroevo import Floats, LocalSearch, Population, Run, Search, T, ValidatedE
 # share of the RMSE, divided by the root of the number of independent errors.
 PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.5)
 # On fewer values than this, the linear models are compared on every fold.
-FEW_VALUES = 3_000
+FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
 FINALISTS, NEAR = T("nfinal", 3), T("near", 1.5)
 
@@ -95,8 +95,16 @@ class Islands:
 
     def _add_fold(self, run: Run) -> None:
         objective = self.first.holding(len(self.folds)) if self.folds else self.first
-        founders = self.folds[0].founders if self.folds else objective.founders()
-        self.folds.append(Fold(objective, trained(run, objective, founders)))
+        if not self.folds:
+            self.folds.append(Fold(objective, trained(run, objective, objective.founders())))
+            return
+        # The mean, which comes first, and the better half. The others drop out.
+        first, order = self.folds[0].founders, self.linear_fitness().argsort(kind="stable")
+        kept = np.union1d([0], order[: max(FEWEST_FOUNDERS, len(order) >> len(self.folds))])
+        failed = replace(first, fitness=np.full(len(first), np.inf))
+        self.folds.append(
+            Fold(objective, failed.with_rows(kept, trained(run, objective, first.take(kept))))
+        )
 
     def _settle(self, run: Run) -> None:
         number = len(self.searches) % self.first.folds.count
@@ -105,7 +113,9 @@ class Islands:
         objective, founders = self.folds[number]
         if len(self.searches) > number:  # with an archive of its own
             objective = objective.holding(number)
-        best = np.resize(self.linear_fitness().argsort(kind="stable"), run.recipe.population)
+        best = np.resize(
+            self.linear_fitness().argsort(kind="stable")[:FEWEST_FOUNDERS], run.recipe.population
+        )
         parents = founders.take(best)
         if adopted := run.adopted(objective):
             parents = parents.with_rows(np.array([-1]), trained(run, objective, adopted))

@@ -172,6 +172,9 @@ def _thinned(search: Search, individual: Population, rng: np.random.Generator) -
             live - layout.n_outputs
         ) % layout.unit_size >= layout.unit_size - layout.n_outputs
         nonlinear = np.unique(units[units >= objective.n_linear])
+        if len(nonlinear) and rng.random() < T("pstrip", 0.1):
+            mask[0, numbers.units[nonlinear]] = False
+            return individual.with_mask(mask).with_traits(climbs=1)
         if len(nonlinear) and rng.random() < T("punit", 0.5):
             options = []
             for unit in nonlinear:
