@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 # A search takes at most about this many rows, and its last training all.
 SEARCHED_ROWS = T("searched", 8_000)
 # For each output. A dynamic model gets fewer, as it often has to run in real time.
-MOST_SERIES_PARAMETERS, MOST_TABLE_PARAMETERS = 300, 2_000
+MOST_SERIES_PARAMETERS, MOST_TABLE_PARAMETERS = 300, 3_000
 
 
 class ValidatedError(NetworkObjective):

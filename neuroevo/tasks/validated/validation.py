@@ -18,12 +18,18 @@ from neuroevo.tasks.validated.trials import Trials
 # Validation is noisy and has also chosen the structure, so a larger model must be clearly better.
 # These are shares of the RMSE: for each doubling of the size, and for having nonlinear units, of
 # which a part is divided by the rows.
-DOUBLING_CHARGE, NONLINEAR_CHARGE, FEW_ROWS_CHARGE = T("dbl", 0.01), T("nl", 0.01), T("few", 15)
+DOUBLING_CHARGE, NONLINEAR_CHARGE, FEW_ROWS_CHARGE = (
+    (0.003, T("dbl", 0.01)),
+    T("nl", 0.01),
+    T("few", 15),
+)
 # And for each parameter over the number of independent errors, with and without held-out rows.
-HELD_OUT_CHARGE, FITTED_CHARGE, FEWEST_JUDGED = T("sz", 0.2), T("szall", 0.6), T("minind", 8)
+HELD_OUT_CHARGE, FITTED_CHARGE, FEWEST_JUDGED = T("sz", 1.0), T("szall", 0.6), T("minind", 8)
+# And for units that turn back, over the root of that number.
+TURNING_CHARGE = T("wiggle", 1.0)
 # The fitness grows with these powers of how much worse the held-out rows are than the fitted
 # ones, and the short runs than the long ones.
-GAP_POWER, START_POWER = T("gap", 0.15), T("frs", 0.4)
+GAP_POWER, START_POWER = T("gap", 0.1), T("frs", 0.4)
 
 
 class Verdict(NamedTuple):
@@ -68,14 +74,16 @@ class Judge:
         if folds.stretches:
             remembered = max(memory(errors[~held]), memory(errors[held]) if held.any() else 1.0)
         independent = max(self.n_values / remembered, FEWEST_JUDGED)
-        charge = DOUBLING_CHARGE * math.log2(network.size)
+        # States can be mixed in any way, so that many of their weights say nothing.
+        freedom = len(network.free) - network.layout.n_states**2
+        charge = DOUBLING_CHARGE[folds.stretches is not None] * math.log2(network.size)
         charge += is_nonlinear * (NONLINEAR_CHARGE + FEW_ROWS_CHARGE / self.n_values)
+        charge += network.layout.turns_back.any() * TURNING_CHARGE / math.sqrt(independent)
         charge += (
-            (HELD_OUT_CHARGE if held.any() else FITTED_CHARGE)
-            * (len(network.free) - network.layout.n_states**2 * T("red", 1))
+            freedom
             / independent
+            * (HELD_OUT_CHARGE / math.sqrt(independent) if held.any() else FITTED_CHARGE)
         )
-        charge += network.layout.turns_back.any() * T("wiggle", 1.0) / math.sqrt(independent)
         fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
         if not fitness < math.inf:
             return FAILED

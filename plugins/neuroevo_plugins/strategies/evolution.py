@@ -38,7 +38,7 @@ PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
 MOST_WIDENED, WORSE = 3, 1.1
 # A mean may fit the training rows worse than its best member by this share of the MSE, over the
 # root of the number of independent errors.
-TOLERANCE = T("tol", 6.0)
+TOLERANCE = T("tol", 10.0)
 
 
 CUT_SHORT = "The search was cut short, before its last training on all rows."

@@ -14,7 +14,7 @@ PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.5)
 # On fewer values than this, the linear models are compared on every fold.
 FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
-FINALISTS, NEAR = T("nfinal", 3), T("near", 1.5)
+FINALISTS, NEAR = T("nfinal", 5), T("near", 2.0)
 
 
 def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:

@@ -89,7 +89,14 @@ class Sprout(TopologyJump):
             objective.room(individual),
         )
         n_units = int(edit.on[objective.n_linear :].sum())
-        count = min(room, 1 + int(rng.random() ** 2 * (T("cnt0", 2) + n_units * T("cnt1", 0.7))))
+        count = min(
+            room,
+            1
+            + int(
+                rng.random() ** 2
+                * (T("cnt0", 3) + n_units * (T("cnt1", 0.7) if objective.data.dynamics else 1.5))
+            ),
+        )
         n_free = int(objective.live(individual.mask).sum())
         if not count or not search.affords(
             1 + jacobian_evaluations(n_free + self.proposals * layout.n_outputs)
