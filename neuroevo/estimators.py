@@ -25,7 +25,7 @@ from neuroevo.common.errors import require
 from neuroevo.common.threads import use_threads
 from neuroevo.data.categories import expand_names, frame_labels, with_indicators
 from neuroevo.data.clock import index_clock
-from neuroevo.data.dataset import Category, Dataset, Dynamics, Record, signal_lags
+from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
 from neuroevo.data.in_memory import (
     column_names,
     is_several,
@@ -197,10 +197,8 @@ class NetworkRegressor(_Regressor):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Rows that share a label in `groups` stay on one side of every validation split."""
-        names = own_names(X)
-        categories: tuple[Category, ...] = ()
-        if names and hasattr(X, "iloc") and X.ndim == 2:
-            categories = expand_names(names, frame_labels(X))[1]
+        names = own_names(X) if hasattr(X, "assign") else ()
+        categories = expand_names(names, frame_labels(X))[1] if names else ()
         table = with_indicators(X, categories)
         inputs, outputs = validate_data(
             self, table, y, validate_separately=(_CELLS, {"dtype": np.float64, "ensure_2d": False})

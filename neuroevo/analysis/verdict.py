@@ -67,15 +67,14 @@ def verdict(model: Model, dataset: Dataset, result: Mapping[str, Any]) -> list[s
             f"The test data lies well outside the training range: {first_few(outside, most=3)}. "
             "The model extrapolates there."
         )
-    lines += [far] if far else []
+    if far:  # those rows hide how the model compares with others
+        return [*lines, far]
     failed: dict[str, list[str]] = {}
     for name, *errors in _judged_errors(model, dataset, result):
         if failure := _failure(model, *errors):
             failed.setdefault(failure, []).append(name)
     for failure, names in failed.items():
-        if far:
-            cause = "Those few test rows are the likely cause: correct them, or empty their cells."
-        elif outside:
+        if outside:
             cause = "The likely cause is that extrapolation: train on data that covers the range."
         else:
             cause = _cause(model, dataset, result, failure)
@@ -85,6 +84,7 @@ def verdict(model: Model, dataset: Dataset, result: Mapping[str, Any]) -> list[s
 
 _DIVERGES = "diverges"
 _AS_MEAN = "is no better than the mean of the training data"
+_WEAK = "explains little of the variation"
 _AS_LINEAR = "is no better than the linear one"
 
 
@@ -112,7 +112,9 @@ def _failure(model: Model, rmse: float, linear: float, mean: float) -> str | Non
     if rmse >= _CLEARLY * mean > 0:
         return _AS_MEAN
     is_linear = set(model.layout.activations) <= {"linear"}
-    return _AS_LINEAR if rmse >= linear * (1 - 1e-6) and not is_linear else None
+    if is_linear:
+        return _WEAK if rmse > 0.8 * mean > 0 else None
+    return _AS_LINEAR if rmse >= linear * (1 - 1e-6) else None
 
 
 def _cause(model: Model, dataset: Dataset, result: Mapping[str, Any], failure: str) -> str:
@@ -204,11 +206,12 @@ def _far_rows(model: Model, dataset: Dataset) -> str | None:
     sizes = np.abs(errors / model.scaling.scale[len(model.input_names) :]).max(axis=1)
     far = sizes > tail_limit(sizes, 0.1)
     whole, rest = (scoring.pooled(scoring.output_rmse([e])) for e in (errors, errors[~far]))
-    if far.mean() > 0.15 or rest >= 0.5 * whole:
+    is_settling = model.dynamic and far[:2].all()  # from its start, which is the model's fault
+    if is_settling or far.mean() > 0.15 or rest >= 0.5 * whole:
         return None
     numbers = np.concatenate([dataset.test[part.record].row_numbers[part.rows] for part in parts])
     shown = first_few([str(number) for number in numbers[far][:6]], int(far.sum()))
     return (
         f"Most of the test error comes from {far.sum():,} row(s) that may be outliers ({shown}). "
-        f"Without them it is {rest:.4g}."
+        f"Without them it is {rest:.4g}. If they are wrong, empty their cells."
     )

@@ -19,8 +19,10 @@ from neuroevo.data.checks.signals import (
     complete,
     delayed,
     held,
+    liveliest,
     residuals,
     smoothed,
+    solve,
     with_constant,
 )
 
@@ -35,25 +37,37 @@ def dead_times(u: Floats, y: Floats, longest: int) -> list[int]:
     delays = [0] * u.shape[1]
     if longest <= SHORT or not delays:
         return delays
-    if len(y) > (most := max(3 * longest, 2 * MOST_ROWS // (u.shape[1] + y.shape[1]))):
-        # The part in which the inputs move most.
-        moved = np.cumsum(np.abs(np.diff(held(u), axis=0)).sum(axis=1) ** 0.5)
-        start = int(np.argmax(moved[most - 1 :] - moved[: len(moved) - most + 1]))
-        u, y = u[start : start + most], y[start : start + most]
+    u, y = liveliest(u, y, max(3 * longest, 2 * MOST_ROWS // (u.shape[1] + y.shape[1])))
     times = [3.0**power for power in range(7) if 3**power <= len(y) / 5]
     past = delayed(np.hstack([y, delayed(y, [1]), smoothed(y, times)]), [1])
     banks = [_bank(column[:, None], times) for column in u.T]
     for _ in range(3):  # one input's delay, once found, may uncover another's
-        before = list(delays)
+        before, shares = list(delays), None
+        if past.shape[1] + (len(banks) - 1) * banks[0].shape[1] > min(
+            len(y) // 4, _MOST_REGRESSORS
+        ):
+            past = past[:, : 3 * y.shape[1]]
+            shares = _shares(
+                [_shifted(*each)[:, 1:4] for each in zip(banks, delays, strict=True)], past, y
+            )
         for i, bank in enumerate(banks):
-            others = [_shifted(banks[k], delays[k]) for k in range(len(banks)) if k != i]
+            if shares is None:
+                others = [_shifted(banks[k], delays[k]) for k in range(len(banks)) if k != i]
+            else:  # among many signals, what the other inputs do together has to serve
+                others = [shares.sum(axis=0) - shares[i]]
             x = with_constant(past, *others)
-            if x.shape[1] > min(len(y) // 4, _MOST_REGRESSORS):
-                x = with_constant(past[:, : 3 * y.shape[1]], *(each[:, 1:4] for each in others))
             delays[i] = _delay(bank, x, y, complete(x, y, u[:, [i]]), longest)
         if delays == before or len(delays) == 1:
             break
     return delays
+
+
+def _shares(drives: list[Floats], past: Floats, y: Floats) -> Floats:
+    """Inputs x rows x outputs: each input's part in a linear prediction of the outputs."""
+    x = with_constant(*drives, past)
+    rows = complete(x, y)
+    gains = solve(x[rows], y[rows])[: -past.shape[1] - 1].reshape(len(drives), -1, y.shape[1])
+    return np.asarray(np.array(drives) @ gains)
 
 
 def _bank(column: Floats, times: list[float]) -> Floats:

@@ -9,22 +9,24 @@ import numpy as np
 from neuroevo.common.arrays import Floats
 from neuroevo.data.checks.signals import (
     LEAST_ROWS,
+    MOST_ROWS,
     bends,
     complete,
     delayed,
+    liveliest,
     residuals,
     resolution,
     robust_weights,
     smoothed,
     solve,
-    thinned,
     with_constant,
 )
 from neuroevo.data.dataset import Feedback
 
 _ORDER, _LONG_ORDER = 4, 64
-_FEW_EVENTS = 5
+_FEW_EVENTS, _MOST_REGRESSORS = 5, 64
 _NOISE_FLOOR = 2e-6  # of a standardised input's variance
+_ROUNDING = 2e-5  # of a standardised input
 _PLAIN_GAIN = 3  # no noise on an input makes the outputs this much better at predicting it
 
 
@@ -38,17 +40,18 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
 
     A loop shows only through the noise and disturbances that go round it. The EMPS benchmark was
     logged under control, but with so little of either that it gives None, and its free run is a
-    sound way to train.
+    sound way to train. The other public benchmarks are open-loop, and give None too.
     """
     if not u.shape[1]:
         return None
+    u, y = liveliest(u, y, MOST_ROWS)
     order = int(np.clip(len(y) // (20 * (u.shape[1] + y.shape[1])), 2, _ORDER))
     times = [3.0, 10.0, 30.0][: order - 1]
     late = [delayed(u[:, [i]], range(d - 1, d + order)) for i, d in enumerate(delays) if d]
     recent = delayed(u, range(1, 2 * order + 1))
     own = with_constant(recent, delayed(smoothed(u, times), [1]), *late)
     past = delayed(y, range(1, order + 1))
-    rows = thinned(complete(own, past, u, y))
+    rows = np.flatnonzero(complete(own, past, u, y))
     if len(rows) < max(LEAST_ROWS, 3 * (own.shape[1] + past.shape[1])):
         return None
     both = np.hstack([past, own])
@@ -57,7 +60,11 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
     surprises = np.nan_to_num(delayed(surprises, [0, 1]))[rows]
     responses = _step_responses(u, y, delays, order)
     controlled, alone = [], []
+    shared = own
     for i, column in enumerate(u[rows].T):
+        if shared.shape[1] > _MOST_REGRESSORS:  # then of the others only the last value
+            lagged = delayed(u, [1]), delayed(u[:, [i]], range(2, 2 * order + 1))
+            own = with_constant(*lagged, delayed(smoothed(u[:, [i]], times), [1]))
         lags = range(2 * order + 1, min(_LONG_ORDER, len(rows) // 10))
         curves = delayed(bends(u[:, [i]], 3), range(1, order + 1))
         is_controlled = False
@@ -72,11 +79,13 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
             answers = _correlations(left, surprises * weights[:, None]).reshape(2, -1)
             answer = np.where(np.abs(answers[0]) > 0.5 * np.abs(answers[1]), *answers)
             loop = answer @ responses[i] / (np.abs(responses[i]).max() + 1e-12)
-            # An input that is best predicted by an average carries white noise. If that came
-            # through a controller it is the output's own, and the two are closely tied.
-            is_noisy = law[i] < 0.6 and np.var(left) < 0.1 * np.var(target)
-            least = 0.6 if is_noisy else max(0.05, 2 / np.sqrt(len(rows)))
-            if gain > _PLAIN_GAIN or loop < -least:
+            # Noise on the quiet rows, or on an input that its own average predicts best, is closely
+            # tied to the output's if it came through a controller. A switch is tied loosely.
+            is_noise = weights.min() < 1 or (law[i] < 0.6 and np.var(left) < 0.1 * np.var(target))
+            least = 0.04 if resolution(column) > 0.3 else 0.5 if is_noise else 0.15
+            if loop < 0 and _has_law(column, own[rows], np.hstack([y, past])[rows]):
+                is_controlled = True
+            elif gain > _PLAIN_GAIN or loop < -max(least, 2 / np.sqrt(len(rows))):
                 # The outputs must not merely stand in for the input's distant past, or for a
                 # nonlinear function of it.
                 distant = np.hstack([delayed(u[:, [i]], lags), curves])[rows] * weights[:, None]
@@ -100,6 +109,16 @@ def _gain(helpers: Floats, x: Floats, target: Floats) -> float:
     return float(gain) if is_clear and saved[:-_FEW_EVENTS].sum() > 0.3 * saved.sum() else 0.0
 
 
+def _has_law(column: Floats, own: Floats, outputs: Floats) -> bool:
+    """Whether the outputs give an input's noise all but exactly, between moves of the set point."""
+
+    def usual_error(x: Floats) -> float:
+        weights = robust_weights(x, column, passes=5)
+        return float(np.median(np.abs(column - x @ solve(x * weights[:, None], column * weights))))
+
+    return usual_error(np.hstack([own, outputs])) + _ROUNDING < usual_error(own) / 8
+
+
 def _correlations(column: Floats, others: Floats) -> Floats:
     norms = np.linalg.norm(column) * np.linalg.norm(others, axis=0)
     return np.asarray(column @ others / (norms + 1e-12))
@@ -110,7 +129,7 @@ def _step_responses(u: Floats, y: Floats, delays: Sequence[int], order: int) -> 
     aligned = np.hstack([delayed(u[:, [i]], [max(0, d - 2)]) for i, d in enumerate(delays)])
     lags = range(1, 2 * order + 1)
     x = with_constant(delayed(y, lags), delayed(aligned, lags))
-    rows = thinned(complete(x, y))
+    rows = np.flatnonzero(complete(x, y))
     memory, drive = np.split(solve(x[rows], y[rows])[:-1], [len(lags) * y.shape[1]])
     pushes = drive.reshape(len(lags), u.shape[1], y.shape[1]).cumsum(axis=0)
     state = np.zeros((u.shape[1], len(memory)))
@@ -129,7 +148,7 @@ def _follows_outputs(column: Floats, y: Floats, is_controlled: bool, surprise: f
     """
     change = column - delayed(column, [1])
     x = with_constant(delayed(y, range(_ORDER + 1)))
-    rows = thinned(complete(x, change))
+    rows = np.flatnonzero(complete(x, change))
     x, level, change = x[rows], column[rows, 0], change[rows, 0]
     bound = np.var(change) * (0.02 if is_controlled else 1e-3)
     if np.var(residuals(x, change)) >= bound:

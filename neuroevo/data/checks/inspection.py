@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,88 +11,18 @@ from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.limits import MAX_LAG
 from neuroevo.common.text import first_few
 from neuroevo.common.threads import single_threaded_blas
-from neuroevo.data.checks import outliers
 from neuroevo.data.checks.codes import plain_codes
 from neuroevo.data.checks.dead_time import dead_times
 from neuroevo.data.checks.feedback import find_feedback
-from neuroevo.data.checks.signals import standardised
-from neuroevo.data.dataset import DEFAULT_MAX_LAG, Dataset, Record
+from neuroevo.data.checks.input_outliers import input_outliers
+from neuroevo.data.checks.log import Log
+from neuroevo.data.checks.series_outliers import series_outliers
+from neuroevo.data.checks.suspects import off_course
+from neuroevo.data.checks.table_outliers import table_outliers
+from neuroevo.data.dataset import Dataset, Record
 
-# Up to this many bad samples of an input in a row are bridged, so that a free run goes on.
-_LONGEST_BRIDGE = 5
+_BLOCK = 125_000
 _COPY, _ROWS_COMPARED = 0.9999, 2000  # the share of the variance that a copy has in common
-
-
-class _Log:
-    """Records as one array of rows x signals, with an empty row after each."""
-
-    def __init__(self, records: Sequence[Record], n_inputs: int) -> None:
-        self.records, self.n_inputs = records, n_inputs
-        self.starts = np.cumsum([0, *(len(record) + 1 for record in records)])
-        width = n_inputs + records[0].outputs.shape[1]
-        self.values = np.full((self.starts[-1], width), np.nan, order="F")
-        self.ignored = np.zeros(len(self.values), np.bool_)
-        for record, start in zip(records, self.starts, strict=False):
-            rows = slice(start, start + len(record))
-            self.values[rows] = np.hstack([record.inputs, record.outputs])
-            if record.weights is not None:
-                self.ignored[rows] = record.weights == 0
-        self.bad = np.zeros(self.values.shape, np.bool_)
-
-    def signals(self, dynamic: bool, without: Bools | None = None) -> tuple[Floats, Floats]:
-        """The inputs and outputs as they stand, standardised."""
-        values = self._mended(dynamic, self.bad if without is None else self.bad | without)
-        values[self.ignored, self.n_inputs if dynamic else 0 :] = np.nan
-        values = standardised(values)
-        return values[:, : self.n_inputs], values[:, self.n_inputs :]
-
-    def mended_records(self, dynamic: bool) -> tuple[Record, ...]:
-        """The records without their bad cells."""
-        if not self.bad.any():
-            return tuple(self.records)
-        pieces = np.split(self._mended(dynamic, self.bad), self.starts[1:-1])
-        return tuple(
-            replace(
-                record,
-                inputs=np.ascontiguousarray(piece[:-1, : self.n_inputs]),
-                outputs=np.ascontiguousarray(piece[:-1, self.n_inputs :]),
-            )
-            for record, piece in zip(self.records, pieces, strict=True)
-        )
-
-    def _mended(self, dynamic: bool, bad: Bools) -> Floats:
-        values = np.where(bad, np.nan, self.values)
-        for i in np.flatnonzero(bad[:, : self.n_inputs].any(axis=0)) if dynamic else ():
-            values[:, i] = _with_bridges(values[:, i], bad[:, i])
-        return values
-
-    def places(self, cells: Bools) -> str:
-        """How many of these cells there are, and the first rows that hold them."""
-        rows = np.flatnonzero(cells.any(axis=1))
-        shown = []
-        for row in rows[:6]:
-            index = int(np.searchsorted(self.starts, row, side="right")) - 1
-            record = self.records[index]
-            number = record.row_numbers[row - self.starts[index]]
-            where = f" of {record.name or f'record {index + 1}'}" if len(self.records) > 1 else ""
-            shown.append(f"{number}{where}")
-        return f"row{'s' if len(rows) > 1 else ''} {first_few(shown, len(rows))}"
-
-
-def _with_bridges(column: Floats, bad: Bools) -> Floats:
-    """Bridge an input's short runs of bad samples, where that is safer than ending the stretch."""
-    known = np.isfinite(column)
-    if len(values := column[known]) < 3:
-        return column
-    gap = np.cumsum(known)  # each is numbered by the known rows before it
-    is_short = np.bincount(gap, ~known) <= _LONGEST_BRIDGE
-    is_short[gap[~known & ~bad]] = is_short[0] = is_short[-1] = False
-    doubt = np.abs(np.diff(values, prepend=0, append=0)) + np.median(np.abs(np.diff(values, 2)))
-    is_safe = doubt < 0.1 * np.ptp(values)
-    # A new stretch costs a warm-up, and too many would leave nothing to learn from.
-    if 2 * DEFAULT_MAX_LAG * len(np.unique(gap[bad & ~is_safe[gap]])) > len(values):
-        is_safe[:] = True
-    return outliers.bridged(column, bad & (is_short & is_safe)[gap])
 
 
 def checked(dataset: Dataset) -> Dataset:
@@ -103,7 +33,7 @@ def checked(dataset: Dataset) -> Dataset:
     if dataset.is_checked or not dataset.output_names or not sum(map(len, dataset.train)):
         return dataset
     dynamic, n_inputs = dataset.dynamics is not None, len(dataset.input_names)
-    log = _Log(dataset.train, n_inputs)
+    log = Log(dataset.train, n_inputs)
     codes = [plain_codes(column) for column in log.values.T]
     log.bad = _cells_of(codes, log.values)
     delays = [0] * n_inputs
@@ -117,7 +47,9 @@ def checked(dataset: Dataset) -> Dataset:
     for own, column, bad in zip(codes, log.values.T, log.bad.T, strict=True):
         # A wrong value that comes again and again, and is never right, is a code too.
         values, counts = np.unique(column[bad], return_counts=True)
-        own += [v for v in values[counts > 2] if v not in own and bad[column == v].mean() > 0.8]
+        own += [
+            v for v in values[counts > 2] if v not in own and np.mean(bad, where=column == v) > 0.8
+        ]
     coded = _cells_of(codes, log.values)
     log.bad |= coded
     names = dataset.input_names + dataset.output_names
@@ -131,7 +63,7 @@ def checked(dataset: Dataset) -> Dataset:
     if dynamic:
         result = _with_dead_times(result, delays, notes)
     if dataset.test:
-        test = _Log([_with_warmup(each, dataset, result) for each in dataset.test], n_inputs)
+        test = Log(_with_warmups(dataset, result), n_inputs)
         for own, column in zip(codes, test.values.T, strict=True):
             own += plain_codes(column)
         test.bad = _cells_of(codes, test.values)
@@ -172,47 +104,55 @@ def _about_copies(u: Floats, y: Floats, names: Sequence[str]) -> list[str]:
     return [f"Warning: {first_few(copies, most=3)}, up to its unit. {remedy}"] if copies else []
 
 
-def _mark_series(log: _Log) -> list[int]:
+def _mark_series(log: Log) -> list[int]:
     """Mark the outliers and return the delays, each of which is hard to see without the other."""
     n_inputs = log.n_inputs
     longest = min(MAX_LAG, max(map(len, log.records)) // 3)
     u, y = log.signals(True)
-    suspects = np.column_stack([outliers.off_course(column, False) for column in (*u.T, *y.T)])
+    suspects = np.column_stack([off_course(column, False) for column in (*u.T, *y.T)])
     delays = dead_times(u, y, longest)
     if suspects.any() and not any(delays):
         delays = dead_times(*log.signals(True, without=suspects), longest)
     _mark_inputs(log, u, y, delays)
     # Where an input was wrong, a far output has no witness left, and shares the logger's fault.
-    log.bad[:, n_inputs:] |= suspects[:, n_inputs:] & log.bad[:, :n_inputs].any(axis=1)[:, None]
+    faulty = log.bad[:, :n_inputs].any(axis=1, keepdims=True)
+    log.bad[:, n_inputs:] |= suspects[:, n_inputs:] & faulty
     u, y = log.signals(True) if log.bad.any() else (u, y)
     u = np.where(log.bad[:, :n_inputs], np.nan, u)  # a bridge is a guess, and no witness
-    wrong = outliers.series_outliers(u, y, delays)
+    wrong = _in_blocks(series_outliers, u, y, delays)
     if wrong.any() and (loop := find_feedback(u, np.where(wrong, np.nan, y), delays)):
         # A controller's input echoes the output of the same sample, and is no witness either.
         later = [max(delay, i in loop.inputs) for i, delay in enumerate(delays)]
-        wrong = outliers.series_outliers(u, y, later)
+        wrong = _in_blocks(series_outliers, u, y, later)
     log.bad[:, n_inputs:] |= wrong
     if wrong.any():  # they may have hidden that a pulse of an input had no answer
         _mark_inputs(log, *log.signals(True), delays)
     return dead_times(*log.signals(True), longest) if log.bad.any() else delays
 
 
-def _mark_inputs(log: _Log, u: Floats, y: Floats, delays: list[int]) -> None:
+def _mark_inputs(log: Log, u: Floats, y: Floats, delays: list[int]) -> None:
     """Far values are judged apart from short pulses, of which an on/off input has many."""
     for local in (False, True):
-        wrong = outliers.input_outliers(u, y, delays, local)
+        wrong = _in_blocks(input_outliers, u, y, delays, local)
         log.bad[:, : log.n_inputs] |= wrong
         u = np.where(wrong, np.nan, u)
 
 
-def _mark_table(log: _Log) -> None:
+def _mark_table(log: Log) -> None:
     u, y = log.signals(False)
-    far = np.column_stack([outliers.off_course(column, False) for column in y.T])
+    far = np.column_stack([off_course(column, False) for column in y.T])
     # A far target in the row of a far input is its answer. Any other only blurs the fit.
     for column in u.T if far.any() else ():
-        far[outliers.off_course(column, False)] = False
-    log.bad[:, : log.n_inputs] |= outliers.input_outliers(u, np.where(far, np.nan, y), None)
-    log.bad[:, log.n_inputs :] |= outliers.table_outliers(*log.signals(False))
+        far[off_course(column, False)] = False
+    log.bad[:, : log.n_inputs] |= _in_blocks(input_outliers, u, np.where(far, np.nan, y), None)
+    log.bad[:, log.n_inputs :] |= _in_blocks(table_outliers, *log.signals(False))
+
+
+def _in_blocks(find: Callable[..., Bools], u: Floats, y: Floats, *settings: object) -> Bools:
+    """A long log in parts, each with a model of its own, so that the regressors stay small."""
+    count = -(-len(y) // _BLOCK)
+    parts = zip(np.array_split(u, count), np.array_split(y, count), strict=True)
+    return np.vstack([find(*part, *settings) for part in parts])
 
 
 def _cells_of(codes: Sequence[Sequence[float]], values: Floats) -> Bools:
@@ -220,10 +160,10 @@ def _cells_of(codes: Sequence[Sequence[float]], values: Floats) -> Bools:
 
 
 def _columns(cells: Bools, names: Sequence[str]) -> str:
-    return first_few([names[i] for i in np.flatnonzero(cells.any(axis=0))])
+    return first_few([names[i] for i in np.flatnonzero(cells.any(axis=0)).tolist()])
 
 
-def _about_codes(log: _Log, cells: Bools, names: Sequence[str], role: str) -> list[str]:
+def _about_codes(log: Log, cells: Bools, names: Sequence[str], role: str) -> list[str]:
     if not cells.any():
         return []
     codes = first_few([f"{code:.10g}" for code in np.unique(log.values[cells])])
@@ -258,22 +198,22 @@ def _with_dead_times(dataset: Dataset, delays: list[int], notes: list[str]) -> D
     return replace(dataset, dead_times=tuple(kept))
 
 
-def _with_warmup(test: Record, given: Dataset, result: Dataset) -> Record:
+def _with_warmups(given: Dataset, result: Dataset) -> list[Record]:
     """A test record that starts with a training record's end takes its whole warm-up from it."""
+
+    def key(record: Record, rows: slice) -> bytes:
+        return record.inputs[rows].tobytes() + record.outputs[rows].tobytes()
+
     old, new = given.warmup, result.warmup
-    for raw, mended in zip(given.train, result.train, strict=True):
-        if old and len(raw) >= new and _same(raw.rows(slice(-old, None)), test.rows(slice(old))):
-            if raw is mended and old == new:
-                break
-            lead = mended.rows(slice(-new, None))
-            # A free run starts from measured outputs, so those that were bad are bridged.
-            outputs = [outliers.bridged(y, np.isnan(y)) for y in lead.outputs.T]
-            lead = replace(lead, outputs=np.column_stack(outputs))
-            return Record.joined([lead, test.rows(slice(old, None))], test.name)
-    return test
-
-
-def _same(one: Record, other: Record) -> bool:
-    return np.array_equal(one.inputs, other.inputs, equal_nan=True) and np.array_equal(
-        one.outputs, other.outputs, equal_nan=True
-    )
+    ends = {
+        key(raw, slice(-old, None)): mended
+        for raw, mended in zip(given.train, result.train, strict=True)
+        if old and len(raw) >= new and (raw is not mended or old != new)
+    }
+    records = []
+    for test in given.test:
+        if (before := ends.get(key(test, slice(old)))) is not None:
+            parts = [before.rows(slice(-new, None)), test.rows(slice(old, None))]
+            test = Record.joined(parts, test.name)
+        records.append(test)
+    return records

@@ -83,6 +83,15 @@ def thinned(rows: Bools) -> Ints:
     return np.sort(np.random.default_rng(0).choice(numbers, MOST_ROWS, replace=False))
 
 
+def liveliest(u: Floats, y: Floats, most: int) -> tuple[Floats, Floats]:
+    """At most this many rows in a row, from where the inputs move most."""
+    if len(y) <= most:
+        return u, y
+    moved = np.cumsum(np.nan_to_num(np.abs(np.diff(u, axis=0, prepend=u[:1]))).sum(axis=1) ** 0.5)
+    start = int(np.argmax(moved[most:] - moved[:-most]))
+    return u[start : start + most], y[start : start + most]
+
+
 def inverse_gram(x: Floats) -> Floats:
     """The inverse of x'x, with just enough ridge for regressors that repeat one another."""
     gram = x.T @ x
