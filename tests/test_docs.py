@@ -7,6 +7,7 @@ A page's `sh` and `python` blocks run in order, in a folder that holds only `tra
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+
+import neuroevo
+from neuroevo.search import discovery, registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -96,6 +101,48 @@ def test_a_page_runs_without_error_or_stray_warning(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_images_resolve(page):
     assert broken_links(page) == []
+
+
+def test_the_api_reference_is_current_and_complete():
+    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    written = writer["PAGE"].read_text(encoding="utf-8")
+    assert written == writer["page"](), "Run `make api`."
+    assert set(neuroevo.__all__) - {"T"} <= set(re.findall(r"^### (\w+)$", written, re.MULTILINE))
+
+
+def quoted_in(name):
+    return set(re.findall(r"`([^`]+)`", prose_of(ROOT / "docs" / name)))
+
+
+def test_every_built_in_recipe_operator_and_strategy_is_described():
+    discovery.discover()
+    plugins = registry.registered().items()
+    names = {name for name, plugin in plugins if plugin.__module__.startswith("neuroevo_plugins.")}
+    names |= {file.stem for file in ROOT.glob("conf/algorithm/*.yaml")}
+    assert {"de", "nsga2", "single"} <= names <= quoted_in("algorithms.md")
+
+
+def test_every_setting_is_described():
+    config = yaml.safe_load((ROOT / "conf" / "config.yaml").read_text(encoding="utf-8"))
+    keys = {key for choice in config.pop("defaults")[1:] for key in choice if "/" not in key}
+    del config["hydra"]
+    for key, section in config.items():
+        keys |= {f"{key}.{name}" for name in section} if isinstance(section, dict) else {key}
+    keys -= {f"algorithm.{section}" for section in config}  # a recipe's defaults for these
+    assert {"seed", "strategy", "objective.folds"} <= keys <= quoted_in("configuration.md")
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = {name for name in quoted_in("architecture.md") if re.fullmatch(r"\w+/[\w/.]*", name)}
+    roots = (ROOT, ROOT / "neuroevo")
+    real = [re.sub("^plugins/(?!neuroevo)", "plugins/neuroevo_plugins/", path) for path in paths]
+    assert "network/update.py" in real
+    assert [path for path in real if not any((root / path).exists() for root in roots)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / file for file, _ in LINK.findall(prose_of(PAGES[0]))}
+    assert set(PAGES[1:]) <= linked
 
 
 def test_a_faulty_page_is_noticed(tmp_path):
