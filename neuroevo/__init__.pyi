@@ -23,7 +23,6 @@ from .network.model import Model as Model
 from .network.model import load as load
 from .network.terms import Regressor as Regressor
 from .optimize import minimize as minimize
-from .search.loop import Schedule as Schedule
 from .search.loop import Search as Search
 from .search.loop import Slot as Slot
 from .search.objective import GRADIENT_EVALUATIONS as GRADIENT_EVALUATIONS

@@ -21,7 +21,7 @@ from neuroevo.tasks.plan import GROUP_KINDS, plan_for
 from neuroevo.tracking.run_files import plain
 
 
-class Entry(NamedTuple):
+class Option(NamedTuple):
     """One option of a group."""
 
     name: str
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 def main(arguments: list[str]) -> int:
     """Print all groups, or those asked for."""
-    sections: dict[str, Callable[[], Iterator[Entry]]] = {"algorithm": _algorithms}
+    sections: dict[str, Callable[[], Iterator[Option]]] = {"algorithm": _algorithms}
     for kind in dict.fromkeys([*GROUP_KINDS.values(), "problem"]):
         sections[kind] = functools.partial(_plugins, kind)
     sections |= {group: functools.partial(_files, group) for group in ("network", "experiment")}
@@ -51,47 +51,47 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _section(kind: str, entries: list[Entry]) -> str:
+def _section(kind: str, options: list[Option]) -> str:
     groups = [group for group, each in GROUP_KINDS.items() if each == kind] or [kind]
     margin = " " * 24
     wrap = textwrap.TextWrapper(
         max(60, shutil.get_terminal_size((100, 24)).columns), margin, margin, break_on_hyphens=False
     )
     lines = [" or ".join(f"{group}=" for group in groups)]
-    for name, purpose, settings in entries:
+    for name, purpose, settings in options:
         lines.append(f"  {name:<21} {purpose}".rstrip())
         lines += wrap.wrap(" ".join(settings))
     return "\n".join(lines)
 
 
-def _algorithms() -> Iterator[Entry]:
+def _algorithms() -> Iterator[Option]:
     for name, file in recipe_files.options("algorithm").items():
         try:
             recipe = plan_for(name).recipe
         except NeuroevoError as error:
-            yield Entry(name, f"Broken: {error}", [])
+            yield Option(name, f"Broken: {error}", [])
             continue
         parts = {slot.name: slot.operator.plugin_name for slot in recipe.slots}
         parts["strategy"] = recipe.strategy.plugin_name
         parts = {slot: choice for slot, choice in parts.items() if slot in GROUP_KINDS}
         limits = {f"budget.{k}": v for k, v in settings_of(recipe.budget).items() if v is not None}
         values = parts | {"algorithm.population": recipe.population} | limits
-        yield Entry(name, _first_comment(file), [_assignment(*pair) for pair in values.items()])
+        yield Option(name, _first_comment(file), [_assignment(*pair) for pair in values.items()])
 
 
-def _plugins(kind: str) -> Iterator[Entry]:
+def _plugins(kind: str) -> Iterator[Option]:
     for name, plugin in registry.registered(kind).items():
         fields = [each for each in dataclasses.fields(plugin) if each.init]  # type: ignore[arg-type]
         text = inspect.cleandoc(plugin.__doc__ or "")
         # A dataclass with no docstring is given its signature as one.
         purpose = "" if text.startswith(f"{plugin.__name__}(") else text.partition("\n\n")[0]
         settings = [_assignment(each.name, _default(each)) for each in fields]
-        yield Entry(name, " ".join(purpose.split()), settings)
+        yield Option(name, " ".join(purpose.split()), settings)
 
 
-def _files(group: str) -> Iterator[Entry]:
+def _files(group: str) -> Iterator[Option]:
     for name, file in recipe_files.options(group).items():
-        yield Entry(name, _first_comment(file), [])
+        yield Option(name, _first_comment(file), [])
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:

@@ -7,7 +7,8 @@ from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights import de
 from scipy import stats
 
-from neuroevo import NeuroevoError, Population, Schedule, Slot
+from neuroevo import NeuroevoError, Population, Slot
+from neuroevo.search.loop import Schedule
 from tests.searching import random_rows, rows_of, search_with, sphere
 
 # Each mutant from its own row x, the best row and distinct other rows, for a factor of 0.7.

@@ -8,8 +8,9 @@ from neuroevo_plugins.selection.greedy import Greedy
 from neuroevo_plugins.weights import de, pso
 from numpy.testing import assert_array_equal
 
-from neuroevo import NetworkTask, Schedule, Search, Slot, TrainingError
+from neuroevo import NetworkTask, Search, Slot, TrainingError
 from neuroevo.search.budget import Budget, Meter
+from neuroevo.search.loop import Schedule
 from tests.searching import table
 
 

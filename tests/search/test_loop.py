@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from neuroevo_plugins.selection.greedy import Greedy
 
-from neuroevo import LocalSearch, Mutation, NeuroevoError, Population, Schedule, Slot
+from neuroevo import LocalSearch, Mutation, NeuroevoError, Population, Slot
 from neuroevo.search.budget import Budget
+from neuroevo.search.loop import Schedule
 from tests.searching import Recorded, rows_of, search_with
 
 

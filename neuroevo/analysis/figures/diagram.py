@@ -25,7 +25,7 @@ _SIGNS = LinearSegmentedColormap.from_list("signs", [style.RED, "white", style.B
 
 
 @dataclass(frozen=True, eq=False)
-class Wiring:
+class Graph:
     """What reaches an output. Weights are those of the standardised signals."""
 
     inputs: list[str]
@@ -37,7 +37,7 @@ class Wiring:
     heading: str
 
 
-def wiring_of(model: Model) -> Wiring:
+def graph_of(model: Model) -> Graph:
     """The live part of a model, with units of one activation together."""
     live = model.pruned()
     signals = [style.drawable(name) for name in model.input_names + model.output_names]
@@ -58,7 +58,7 @@ def wiring_of(model: Model) -> Wiring:
         f"Added to {outputs[term.output]}: {term.gain:g} {at(signals[term.input], term.lag)}"
         for term in model.fixed_terms
     ]
-    return Wiring(
+    return Graph(
         [at(signals[signal], lag) for signal, lag in live.regressors if signal < live.first_state]
         + [f"{name} (k)" for name in states],
         [live.layout.activations[unit] for unit in order],
@@ -72,38 +72,38 @@ def wiring_of(model: Model) -> Wiring:
 
 def network(model: Model) -> Sheet:
     """Layers joined by lines if the network is small, and else a grid of its weights."""
-    wiring = wiring_of(model)
-    tallest = max(len(wiring.inputs), len(wiring.units), len(wiring.outputs))
-    lines = np.isfinite(wiring.weights).sum() + np.isfinite(wiring.gains).sum()
-    if not wiring.units or (lines <= _MOST_LINES and tallest <= _TALLEST_LAYER):
+    graph = graph_of(model)
+    tallest = max(len(graph.inputs), len(graph.units), len(graph.outputs))
+    lines = np.isfinite(graph.weights).sum() + np.isfinite(graph.gains).sum()
+    if not graph.units or (lines <= _MOST_LINES and tallest <= _TALLEST_LAYER):
         size = 9.0, min(16, max(3.2, 1.3 + 0.27 * tallest))
-        return Sheet("network", [partial(_layers, wiring)], 1, size, None)
-    rows = min(_MOST_LABELS, len(wiring.inputs) + len(wiring.outputs))
-    size = min(16, max(8, 4 + 0.11 * len(wiring.units))), max(4, 2.2 + 0.14 * rows)
-    return Sheet("network", [partial(_grid, wiring)], 1, size, None)
+        return Sheet("network", [partial(_layers, graph)], 1, size, None)
+    rows = min(_MOST_LABELS, len(graph.inputs) + len(graph.outputs))
+    size = min(16, max(8, 4 + 0.11 * len(graph.units))), max(4, 2.2 + 0.14 * rows)
+    return Sheet("network", [partial(_grid, graph)], 1, size, None)
 
 
-def _layers(wiring: Wiring, axes: Axes) -> None:
-    layers = wiring.inputs, wiring.units, wiring.outputs
+def _layers(graph: Graph, axes: Axes) -> None:
+    layers = graph.inputs, graph.units, graph.outputs
     heights = [1 - (np.arange(len(names)) + 0.5) / max(1, len(names)) for names in layers]
-    _connect(axes, 0.0, 0.9, heights[0], heights[1], wiring.weights.T)
-    _connect(axes, 1.1, 1.7, heights[1], heights[2], wiring.gains)
+    _connect(axes, 0.0, 0.9, heights[0], heights[1], graph.weights.T)
+    _connect(axes, 1.1, 1.7, heights[1], heights[2], graph.gains)
     for x, places in ((0.0, heights[0]), (1.7, heights[2])):
-        signals, states = np.split(places, [len(places) - wiring.n_states])
+        signals, states = np.split(places, [len(places) - graph.n_states])
         axes.plot(np.full(len(signals), x), signals, "o", color=style.GREY, markersize=5)
         axes.plot(np.full(len(states), x), states, "s", color=style.GREEN, markersize=6)
-    for name, y in zip(wiring.inputs, heights[0], strict=True):
+    for name, y in zip(graph.inputs, heights[0], strict=True):
         axes.text(-0.04, y, name, ha="right", va="center")
-    for name, y in zip(wiring.outputs, heights[2], strict=True):
+    for name, y in zip(graph.outputs, heights[2], strict=True):
         axes.text(1.74, y, name, ha="left", va="center")
     box = {"boxstyle": "round,pad=0.3", "facecolor": "#f2f2f2", "edgecolor": style.GREY}
-    for name, y in zip(wiring.units, heights[1], strict=True):
+    for name, y in zip(graph.units, heights[1], strict=True):
         axes.plot([0.9, 1.1], [y, y], color=style.GREY, linewidth=0.8)
         axes.text(1, y, name, ha="center", va="center", bbox=box)
     axes.set(xlim=(-0.04, 1.74), ylim=(0, 1))
     axes.set_axis_off()
     key = "Blue weights are positive, orange ones negative, and wider ones larger."
-    style.title(axes, f"{wiring.heading}\n{key}")
+    style.title(axes, f"{graph.heading}\n{key}")
 
 
 def _connect(
@@ -122,9 +122,9 @@ def _connect(
     axes.add_collection(lines)
 
 
-def _grid(wiring: Wiring, axes: Axes) -> None:
+def _grid(graph: Graph, axes: Axes) -> None:
     """A column for each unit, with a row for each input and then one for each output."""
-    cells = np.vstack([wiring.weights.T, wiring.gains.T])
+    cells = np.vstack([graph.weights.T, graph.gains.T])
     # A few large weights must not fade all the others.
     strong = np.nanquantile(np.abs(cells), 0.98) or 1.0
     shades = _SIGNS.with_extremes(bad="#c8c8c8")
@@ -132,11 +132,11 @@ def _grid(wiring: Wiring, axes: Axes) -> None:
     image.set_interpolation("nearest")
     label = "weight on standardised signals (grey: no connection)"
     axes.figure.colorbar(image, ax=axes, label=label, extend="both", fraction=0.03, pad=0.02)
-    names = wiring.inputs + [f"to {name}" for name in wiring.outputs]
+    names = graph.inputs + [f"to {name}" for name in graph.outputs]
     places = range(len(names) - 1, -1, -math.ceil(len(names) / _MOST_LABELS))
     axes.set_yticks(places, [names[place] for place in places], fontsize=8)
-    axes.axhline(len(wiring.inputs) - 0.5, color="black", linewidth=1.5)
-    counts = Counter(wiring.units)
+    axes.axhline(len(graph.inputs) - 0.5, color="black", linewidth=1.5)
+    counts = Counter(graph.units)
     ends = np.cumsum(list(counts.values())) - 0.5
     middles = ends - np.array(list(counts.values())) / 2
     groups = [f"{count} {name}" for name, count in counts.items()]
@@ -145,4 +145,4 @@ def _grid(wiring: Wiring, axes: Axes) -> None:
         axes.axvline(end, color="black", linewidth=1.5)
     axes.set(xlabel="units", ylabel="inputs, then outputs")
     axes.grid(False)
-    style.title(axes, wiring.heading)
+    style.title(axes, graph.heading)

@@ -25,7 +25,7 @@ _BBOB_TABLE_TARGETS = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-5, 1e-7, 1e-8)
 Curves = Mapping[str, Curve]
 
 
-class Trials(NamedTuple):
+class Attempts(NamedTuple):
     """The runs of one algorithm on one problem."""
 
     hits: Floats  # runs x targets: the evaluations until each was reached, or infinity
@@ -48,7 +48,7 @@ class Profile(NamedTuple):
     name: str
     metric: str
     targets: Floats  # the easiest first
-    problems: list[dict[str, Trials]]
+    problems: list[dict[str, Attempts]]
 
     @property
     def algorithms(self) -> list[str]:
@@ -64,7 +64,7 @@ class Profile(NamedTuple):
         return shares
 
 
-def trials(contest: Contest, curves: Curves, targets: Floats) -> dict[str, Trials]:
+def trials(contest: Contest, curves: Curves, targets: Floats) -> dict[str, Attempts]:
     """By algorithm. A failed run reaches nothing, at the cost of the problem's longest run."""
     known = _curves(contest, curves)
     longest = max((curve.evaluations[-1] for own in known.values() for curve in own), default=0.0)
@@ -75,7 +75,7 @@ def trials(contest: Contest, curves: Curves, targets: Floats) -> dict[str, Trial
             hits = [_hits(curve, targets) for curve in own]
             hits += [np.full(len(targets), np.inf)] * failed
             spent = [curve.evaluations[-1] for curve in own] + [longest] * failed
-            found[entry.algorithm] = Trials(np.array(hits), np.array(spent))
+            found[entry.algorithm] = Attempts(np.array(hits), np.array(spent))
     return found
 
 

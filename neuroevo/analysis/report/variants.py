@@ -23,11 +23,6 @@ class Variant(NamedTuple):
     content_hash: str  # of a problem's data, or of an algorithm's code
 
 
-def variant_names(label: str, settings: Sequence[Settings]) -> list[str]:
-    """A name for each of some settings, by what differs: `de (mutation.factor=0.3)`."""
-    return [_written(label, details) for details in _details(settings, _differing(settings))]
-
-
 def pool_instances(runs: Sequence[TrackedRun]) -> list[TrackedRun]:
     """The runs, with the instances of a BBOB function as repeats of one problem."""
     instances = defaultdict(set)
@@ -132,24 +127,20 @@ def _differing(settings: Iterable[Settings]) -> list[str]:
     return sorted(key for key in keys if len({each.get(key) for each in every}) > 1)
 
 
-def _details(settings: Sequence[Settings], keys: Sequence[str]) -> list[tuple[str, ...]]:
-    """What each variant's name says. Of many keys, only those that tell more variants apart."""
-
-    def kinds(among: Sequence[str]) -> int:
-        return len({tuple(own.get(key) for key in among) for own in settings})
-
-    if len(keys) > _ALL_NAMED:
-        keys = [key for at, key in enumerate(keys) if kinds(keys[: at + 1]) > kinds(keys[:at])]
-    return [
-        tuple(f"{key}={own[key]}" for key in keys if own.get(key) not in (None, UNSET))
-        for own in settings
-    ]
-
-
 def _with_differences(
     settings: Mapping[Variant, Settings], keys: Sequence[str]
 ) -> dict[Variant, tuple[str, ...]]:
-    return dict(zip(settings, _details(list(settings.values()), keys), strict=True))
+    """What each variant's name says. Of many keys, only those that tell more variants apart."""
+
+    def kinds(among: Sequence[str]) -> int:
+        return len({tuple(own.get(key) for key in among) for own in settings.values()})
+
+    if len(keys) > _ALL_NAMED:
+        keys = [key for at, key in enumerate(keys) if kinds(keys[: at + 1]) > kinds(keys[:at])]
+    return {
+        variant: tuple(f"{key}={own[key]}" for key in keys if own.get(key) not in (None, UNSET))
+        for variant, own in settings.items()
+    }
 
 
 def _separated(

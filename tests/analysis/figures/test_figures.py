@@ -12,7 +12,7 @@ from neuroevo.analysis import scoring
 from neuroevo.analysis.figures import draw_figures, style
 from neuroevo.analysis.figures.convergence import draw_curve, finish_axes
 from neuroevo.analysis.figures.correlations import correlation, cross_band
-from neuroevo.analysis.figures.diagram import wiring_of
+from neuroevo.analysis.figures.diagram import graph_of
 from neuroevo.analysis.figures.evidence import gather
 from neuroevo.analysis.figures.panels import Sheet
 from neuroevo.analysis.figures.predictions import envelope
@@ -160,10 +160,10 @@ def test_the_diagram_holds_only_what_is_live():
 
     units, regressors = ("wavelet", "sigmoid", "tanh"), [(0, 0), (0, 1), (1, 2)]
     fixed = (FixedTerm(0, 1, 0, 2.5),)
-    wiring = wiring_of(model_of(series([], []), units, regressors, fill, fixed_terms=fixed))
-    assert (wiring.inputs, wiring.units) == (["u(k)", "y(k-2)"], ["tanh", "wavelet"])
-    np.testing.assert_array_equal(wiring.weights, [[np.nan, 8], [0, 2]])
-    assert "2.5 u(k-1)" in wiring.heading
+    graph = graph_of(model_of(series([], []), units, regressors, fill, fixed_terms=fixed))
+    assert (graph.inputs, graph.units) == (["u(k)", "y(k-2)"], ["tanh", "wavelet"])
+    np.testing.assert_array_equal(graph.weights, [[np.nan, 8], [0, 2]])
+    assert "2.5 u(k-1)" in graph.heading
 
 
 def test_correlation_equals_a_plain_loop_that_never_crosses_a_break():

@@ -5,7 +5,6 @@ import pytest
 from neuroevo.analysis.report import findings, tables
 from neuroevo.analysis.report.short import short_form
 from neuroevo.analysis.report.study import build_study
-from neuroevo.analysis.report.variants import variant_names
 from neuroevo.common.errors import NeuroevoError
 from tests.analysis.report.made_up import run, seeds
 
@@ -47,10 +46,15 @@ def test_variants_are_named_by_what_differs_and_never_pooled():
 
 
 def test_of_many_differences_a_name_has_those_that_tell_variants_apart():
-    settings = [dict(zip("abcd", values, strict=True)) for values in ("1110", "2210", "2220")]
-    assert variant_names("de", settings) == ["de (a=1, c=1)", "de (a=2, c=1)", "de (a=2, c=2)"]
-    assert variant_names("de", settings[:2]) == ["de (a=1, b=1)", "de (a=2, b=2)"]
-    assert variant_names("de", settings[:1]) == ["de"]
+    def names(*variants):
+        runs = [
+            run("de", 1, 0, params=zip("abcd", v, strict=True), settings_hash=v) for v in variants
+        ]
+        return sorted(name for _, name in medians(runs))
+
+    assert names("1110", "2210", "2220") == ["de (a=1, c=1)", "de (a=2, c=1)", "de (a=2, c=2)"]
+    assert names("1110", "2210") == ["de (a=1, b=1)", "de (a=2, b=2)"]
+    assert names("1110") == ["de"]
 
 
 @pytest.mark.parametrize("tag", ["settings_hash", "code_hash", "data_hash", "problem_hash"])
