@@ -90,7 +90,7 @@ class Stretches:
 
     def _cut(self, longest: int) -> list[tuple[int, int]]:
         """Into pieces of about equal length, none of which starts after a missing output."""
-        pieces = []
+        pieces: list[tuple[int, int]] = []
         for first, end in self.spans:
             count = -(-(end - first) // longest)
             cuts = first + np.arange(1, count) * (end - first) // count

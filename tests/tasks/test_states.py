@@ -16,7 +16,7 @@ from tests.searching import table
 BRIEF = {
     "auto": quick(0.05),
     "lm": {"generations": 10, "nodes": 3, "random_state": 0},
-    "lm_restarts": {"generations": 25, "nodes": 3, "activations": ["tanh"], "random_state": 0},
+    "lm_restarts": {"generations": 60, "nodes": 3, "activations": ["tanh"], "random_state": 0},
 }
 
 
