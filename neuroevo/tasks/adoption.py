@@ -32,7 +32,7 @@ def adopted(
     weights, mask = blank.weights.copy(), blank.mask.copy()
     own, (on, connections, feeds) = layout.split(weights[0]), layout.switches(mask[0])
     own.bias[...], codes, inputs = theirs.bias, model.layout.codes, theirs.inputs @ unmixed
-    wanted = theirs.gains.any(axis=1)
+    wanted = np.asarray(theirs.gains.any(axis=1))
     if objective.n_linear:
         path, merged = slice(layout.n_outputs), wanted & (codes == LINEAR)
         own.inputs[path] = theirs.gains[merged].T @ inputs[merged]

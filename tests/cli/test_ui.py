@@ -9,6 +9,8 @@ from urllib.parse import urlparse
 
 import numpy as np
 import pytest
+from selenium.common import ElementNotInteractableException, StaleElementReferenceException
+from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.cli.support import NEUROEVO, answers, runs, started, wait_until
 
@@ -50,6 +52,12 @@ def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, 
     def found(xpath):
         return wait_until(lambda: browser.find_elements("xpath", xpath), 60)[0]
 
+    def click(xpath):
+        """An element may exist while it is still unfolding, or being drawn again."""
+        early = [ElementNotInteractableException, StaleElementReferenceException]
+        patient = WebDriverWait(browser, 60, ignored_exceptions=early)
+        patient.until(lambda _: found(xpath).click() is None)
+
     def text():
         return browser.find_element("tag name", "body").text
 
@@ -77,8 +85,8 @@ def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, 
         value = found("//*[@role='gridcell'][@col-id='metrics.`best_value`'][contains(., 'e-')]")
         assert not browser.execute_script(IS_CUT_OFF, value)
 
-        found("//a[.='pso lin_lee seed 5']").click()
-        found("//button[contains(., 'Show more')]").click()
+        click("//a[.='pso lin_lee seed 5']")
+        click("//button[contains(., 'Show more')]")
         wait_until(lambda: swarm.data.tags["command"] in text(), 60)
         assert "linear" in text() and "h1 = tanh(z1)" in text()
         browser.back()
@@ -86,9 +94,9 @@ def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, 
 
         found("//*[@data-testid='search-box']").send_keys("tags.problem = 'lin_lee'\n")
         wait_until(lambda: "12 matching runs" in text(), 60)
-        found("//label[.//input[@value='CHART']]").click()
-        found("//button[contains(., 'Group by')]").click()
-        found("//*[@role='menuitemcheckbox'][.='algorithm']").click()
+        click("//label[.//input[@value='CHART']]")
+        click("//button[contains(., 'Group by')]")
+        click("//*[@role='menuitemcheckbox'][.='algorithm']")
         browser.switch_to.active_element.send_keys("\ue00c")  # Escape
         ends = [run.data.metrics["best_error"] for run in runs() if "ga" in run.data.tags.values()]
 
@@ -98,10 +106,10 @@ def test_a_visitor_reloads_goes_back_and_groups_and_finds_no_assistant(command, 
 
         assert (np.diff(wait_until(mean_of_ga, 60)) <= 1e-12).all()
 
-        found("//a[.='pso lin_lee seed 5']").click()
-        found("//*[@role='tab'][contains(., 'Artifacts')]").click()
-        found("//*[text()='figures']").click()
-        found("//*[text()='convergence.png']").click()
+        click("//a[.='pso lin_lee seed 5']")
+        click("//*[@role='tab'][contains(., 'Artifacts')]")
+        click("//*[text()='figures']")
+        click("//*[text()='convergence.png']")
         figure = found("//img[@alt='figures/convergence.png']")
         wait_until(lambda: figure.get_property("naturalWidth") > 500)
 
