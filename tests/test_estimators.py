@@ -122,7 +122,7 @@ def test_groups_reach_the_fit(monkeypatch):
     from neuroevo import estimators
 
     seen, fit = [], estimators.fit
-    monkeypatch.setattr(estimators, "fit", lambda *given: seen.append(given[0]) or fit(*given))
+    monkeypatch.setattr(estimators, "fit", lambda *a, **k: seen.append(a[0]) or fit(*a, **k))
     NetworkRegressor(**QUICK).fit(*table(6), groups=list("bbaacc"))
     assert seen[0].dataset.groups.tolist() == [1, 1, 0, 0, 2, 2]
     with pytest.raises(NeuroevoError, match="one label for each row"):

@@ -32,11 +32,13 @@ class Grid:
     done: Counter[str] = field(default_factory=Counter)  # phrases, with {} for their counts
     is_resampled: bool = False
 
-    def samples(self, record: Record) -> Record:
+    def samples(self, record: Record, suspects: Bools | None = None) -> Record:
         """The record on the grid, with NaN in the gaps.
 
         An input holds its value until the next row, so a sample is its mean over the step. An
-        output is a reading of a signal that moves on, so it is interpolated.
+        output is a reading of a signal that moves on, so it is interpolated. The `suspects`,
+        among the used rows x signals, are mixed with no other value, so that they can still be
+        told apart: a sample beside one is a single row's value.
         """
         if self.places is None:
             return record
@@ -46,10 +48,16 @@ class Grid:
         before = np.searchsorted(at, grid, "right") - 1
         past_end = np.where(before < 0, np.inf, (grid - at[before]) * self.ends[before])
         edges = np.union1d(at, grid)
-        held = record.inputs[np.searchsorted(at, edges, "right") - 1]
-        held *= np.diff(edges, append=len(grid))[:, None]
-        inputs = np.add.reduceat(held, np.searchsorted(edges, grid), axis=0)
+        holding, firsts = np.searchsorted(at, edges, "right") - 1, np.searchsorted(edges, grid)
+        held = record.inputs[holding] * np.diff(edges, append=len(grid))[:, None]
+        inputs = np.add.reduceat(held, firsts, axis=0)
         outputs = _interpolate(grid, at, record.outputs)
+        if suspects is not None and suspects.any():
+            of_inputs, of_outputs = np.hsplit(suspects, [inputs.shape[1]])
+            midway = record.inputs[np.searchsorted(at, grid + 0.5) - 1]
+            inputs = np.where(np.logical_or.reduceat(of_inputs[holding], firsts), midway, inputs)
+            nearest = record.outputs[np.searchsorted((at[1:] + at[:-1]) / 2, grid)]
+            outputs = np.where(_interpolate(grid, at, 1.0 * of_outputs) > 0, nearest, outputs)
         # The sample just past a last row is not measured, but that row's prediction needs it.
         inputs[past_end >= 1], outputs[past_end > 0] = np.nan, np.nan
         weights = None if record.weights is None else np.interp(grid, at, record.weights)

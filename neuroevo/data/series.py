@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from neuroevo.common.errors import NeuroevoError
+from neuroevo.data.checks import bad_cells
 from neuroevo.data.clock import Clock, find_clock
 from neuroevo.data.dataset import Record
 from neuroevo.data.grid import describe, even_grid, usual_step
@@ -34,10 +35,16 @@ def on_one_grid(
     rated = [line for line in lines[: len(train)] if line and not line.clock.is_count]
     step = usual_step(rated) if rated else None
     records, done = [record for record, _ in timed], Counter[str]()
-    for number, line in enumerate(lines):
-        if line:
-            grid = even_grid(line, None if line.clock.is_count else step, longest_lag)
-            records[number] = grid.samples(records[number])
+    for role in (range(len(train)), range(len(train), len(timed))):
+        grids = {
+            number: even_grid(line, None if line.clock.is_count else step, longest_lag)
+            for number in role
+            if (line := lines[number])
+        }
+        uneven = {k: records[k].rows(grid.rows) for k, grid in grids.items() if grid.is_resampled}
+        suspects = dict(zip(uneven, bad_cells([*uneven.values()]), strict=True))
+        for number, grid in grids.items():
+            records[number] = grid.samples(records[number], suspects.get(number))
             done += grid.done
     names = [line.clock.name for line in rated or lines if line]
     is_noted = done or (step and not is_expected)

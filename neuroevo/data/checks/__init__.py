@@ -3,6 +3,6 @@
 The checks know no network, and learn from the training records alone.
 """
 
-from neuroevo.data.checks.inspection import checked
+from neuroevo.data.checks.inspection import bad_cells, checked
 
-__all__ = ["checked"]
+__all__ = ["bad_cells", "checked"]

@@ -34,24 +34,11 @@ def checked(dataset: Dataset) -> Dataset:
         return dataset
     dynamic, n_inputs = dataset.dynamics is not None, len(dataset.input_names)
     log = Log(dataset.train, n_inputs)
-    codes = [plain_codes(column) for column in log.values.T]
-    log.bad = _cells_of(codes, log.values)
-    delays = [0] * n_inputs
     with single_threaded_blas, np.errstate(all="ignore"):
-        if dynamic:
-            delays = _mark_series(log)
-        else:
-            _mark_table(log)
+        codes, delays = _mark(log, dynamic)
         signals = log.signals(dynamic)
         feedback = find_feedback(*signals, delays) if dynamic else None
-    for own, column, bad in zip(codes, log.values.T, log.bad.T, strict=True):
-        # A wrong value that comes again and again, and is never right, is a code too.
-        values, counts = np.unique(column[bad], return_counts=True)
-        own += [
-            v for v in values[counts > 2] if v not in own and np.mean(bad, where=column == v) > 0.8
-        ]
     coded = _cells_of(codes, log.values)
-    log.bad |= coded
     names = dataset.input_names + dataset.output_names
     notes = _about_codes(log, coded, names, "training")
     if (wrong := log.bad & ~coded).any():
@@ -86,6 +73,35 @@ def checked(dataset: Dataset) -> Dataset:
     else:
         notes += _about_copies(*signals, names)
     return replace(result, notes=(*opening, *dataset.notes, *notes))
+
+
+def bad_cells(records: Sequence[Record]) -> list[Bools]:
+    """For each record of a series, rows x signals: its codes and outliers."""
+    if not records:
+        return []
+    log = Log(records, records[0].inputs.shape[1])
+    with single_threaded_blas, np.errstate(all="ignore"):
+        _mark(log, dynamic=True)
+    return [piece[:-1] for piece in np.split(log.bad, log.starts[1:-1])]
+
+
+def _mark(log: Log, dynamic: bool) -> tuple[list[list[float]], list[int]]:
+    """Mark the bad cells. Return each signal's missing-value codes, and each input's delay."""
+    codes = [plain_codes(column) for column in log.values.T]
+    log.bad = _cells_of(codes, log.values)
+    delays = [0] * log.n_inputs
+    if dynamic:
+        delays = _mark_series(log)
+    else:
+        _mark_table(log)
+    for own, column, bad in zip(codes, log.values.T, log.bad.T, strict=True):
+        # A wrong value that comes again and again, and is never right, is a code too.
+        values, counts = np.unique(column[bad], return_counts=True)
+        own += [
+            v for v in values[counts > 2] if v not in own and np.mean(bad, where=column == v) > 0.8
+        ]
+    log.bad |= _cells_of(codes, log.values)
+    return codes, delays
 
 
 def _about_copies(u: Floats, y: Floats, names: Sequence[str]) -> list[str]:
