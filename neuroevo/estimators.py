@@ -16,9 +16,10 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from neuroevo.analysis.extrapolation import far_outside
+from neuroevo.analysis.extrapolation import far_outside, without_codes
 from neuroevo.analysis.intervals import HeldOutErrors, refuse_training_rows
 from neuroevo.analysis.responses import about_responses
+from neuroevo.analysis.scoring import compare
 from neuroevo.analysis.summary import summary
 from neuroevo.common.arrays import Floats
 from neuroevo.common.errors import require
@@ -116,6 +117,15 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
         """Measured data, as the fitted model takes it."""
         raise NotImplementedError
+
+    @staticmethod
+    def _measured(model: Model, X: Any, y: Any) -> Record:
+        require(y is not None, "This needs the measured outputs. Pass y.")
+        record = Record(*as_record(X, y, model.input_names, model.output_names))
+        record, about_codes = without_codes(model, record)
+        if about_codes:
+            warnings.warn(about_codes, stacklevel=4)
+        return record
 
     def _around(
         self, values: Floats, level: float, steps: int | None, warmup: int | None = None
@@ -234,9 +244,19 @@ class NetworkRegressor(_Regressor):
         """The lower and upper ends around `predict`. It needs `calibrate` first."""
         return self._around(self.predict(X), level, 1)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2 over the rows that have their outputs and the inputs that the model reads."""
+        (record,) = self._records(X, y)
+        self._warn_far_outside(record.inputs)
+        parts = compare(self.model_, [record], 0)
+        require(parts, "Every row lacks a value that the model needs. Fill its empty cells.")
+        weights = row_weights(sample_weight, len(record))
+        weights = None if weights is None else weights[parts[0].rows]
+        return float(r2_score(parts[0].measured, parts[0].predicted, sample_weight=weights))
+
     def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
         model = self._fitted()
-        return (Record(*as_record(self._inputs(X), y, model.input_names, model.output_names)),)
+        return (self._measured(model, self._inputs(X), y),)
 
     def _inputs(self, X: Any) -> Floats:
         if not (model := self._fitted()).categories:
@@ -366,10 +386,11 @@ class NarxRegressor(_Regressor):
         return float(r2_score(np.concatenate(measured), runs))
 
     def _records(self, X: Any, y: Any) -> tuple[Record, ...]:
-        return tuple(
-            clocked.samples(self._model_for(*pair), *pair, index_clock(*pair))[0]
-            for pair in record_pairs(X, y)
-        )
+        records = []
+        for pair in record_pairs(X, y):
+            own = self._measured(model := self._model_for(*pair), *pair)
+            records.append(clocked.samples(model, own.inputs, own.outputs, index_clock(*pair))[0])
+        return tuple(records)
 
     def _check_names(self, X: Any, y: Any) -> None:
         refuse_other_names(X, self._names[0], "inputs")

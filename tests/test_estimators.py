@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -48,14 +49,41 @@ def task(*records, **settings):
     return NetworkTask(dataset, settings=ObjectiveSettings(precision="float64", **settings))
 
 
+EXCUSED = {"check_sample_weight_equivalence_on_dense_data": "repeated rows make other random folds"}
+TRAINED = NetworkRegressor(evaluations=3000)
+
+
 @estimator_checks.parametrize_with_checks(
-    [NetworkRegressor(generations=2)],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "repeated rows make other random folds"
-    },
+    [NetworkRegressor(generations=2)], expected_failed_checks=lambda _: EXCUSED
 )
 def test_scikit_learn_check(estimator, check):
     check(estimator)
+
+
+@pytest.mark.slow
+@estimator_checks.parametrize_with_checks([TRAINED], expected_failed_checks=lambda _: EXCUSED)
+def test_scikit_learn_check_with_nonlinear_units(estimator, check):
+    check(estimator)
+
+
+def test_the_budget_of_those_checks_trains_nonlinear_units():
+    X = table(40)[0]
+    fitted = clone(TRAINED).set_params(random_state=0).fit(X, X[:, 0] ** 2)
+    assert fitted.model_.n_nodes and fitted.score(X, X[:, 0] ** 2) > 0.99
+
+
+def test_a_score_leaves_out_missing_value_codes_and_empty_cells():
+    X, y = table()
+    fitted, kept = NetworkRegressor(**QUICK).fit(X, y), np.arange(120) > 2
+    expected = r2_score(y[kept], fitted.predict(X[kept]))
+    X[0, 0], X[1, 1], y[2] = np.nan, -9999, -9999
+    with pytest.warns(UserWarning, match="Took -9999 for a missing value in 2 cell"):
+        assert fitted.score(X, y) == pytest.approx(expected)
+    u, y = series()
+    plant = NarxRegressor(**QUICK).fit(u, y)
+    y[100] = -9999
+    with pytest.warns(UserWarning, match="Took -9999"):
+        assert plant.score(u, y) > 0.95
 
 
 def test_column_names_are_checked_as_scikit_learn_does():

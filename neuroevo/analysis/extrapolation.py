@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from neuroevo.common.arrays import Floats
+from neuroevo.common.text import first_few
+from neuroevo.data.checks.codes import plain_codes
+from neuroevo.data.dataset import Record
 from neuroevo.network.model import Model
 
 _FAR = 0.25  # of the training range's width, beyond either end
@@ -30,3 +35,17 @@ def far_outside(model: Model, *sides: Floats) -> str | None:
         f"its training range of {scaling.lowest[signal]:.6g} to {scaling.highest[signal]:.6g}. "
         "The model extrapolates there."
     )
+
+
+def without_codes(model: Model, record: Record) -> tuple[Record, str | None]:
+    """The record with NaN for plain missing-value codes that training never saw, and a sentence."""
+    values, scaling = np.hstack([record.inputs, record.outputs]), model.scaling
+    coded = np.column_stack([np.isin(column, plain_codes(column)) for column in values.T])
+    margin = _FAR * (scaling.highest - scaling.lowest)
+    coded &= (values < scaling.lowest - margin) | (values > scaling.highest + margin)
+    if not coded.any():
+        return record, None
+    codes = first_few([f"{code:.10g}" for code in np.unique(values[coded])])
+    inputs, outputs = np.hsplit(np.where(coded, np.nan, values), [record.inputs.shape[1]])
+    said = f"Took {codes} for a missing value in {coded.sum():,} cell(s)."
+    return replace(record, inputs=inputs.copy(), outputs=outputs.copy()), said

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from neuroevo.analysis import intervals
+from neuroevo.analysis.extrapolation import without_codes
 from neuroevo.analysis.scoring import output_rmse
 from neuroevo.cli.file_flags import add_file_flags, add_time_flags, file_options
 from neuroevo.cli.model_argument import add_model_argument, model_path
@@ -34,6 +35,7 @@ from neuroevo.network.model import Model, load
 from neuroevo.tracking.messages import say, warn
 
 _LEVEL = 0.9
+_JUST_OUTSIDE = 0.05  # of the training range's width; fresh data of the same kind gets this far
 
 
 def main(arguments: list[str]) -> int:
@@ -191,6 +193,9 @@ def _read(
     outputs = table.numbers_at(positions[len(used) :])
     shape = (len(table), len(model.output_names))
     record = Record(inputs, outputs if with_outputs else np.broadcast_to(np.nan, shape))
+    record, about_codes = without_codes(model, record)
+    if about_codes:
+        warn(about_codes)
     clock = find_clock(table, given.time, positions) if model.dynamic else None
     if clock is None:
         return record, Grid()
@@ -273,7 +278,9 @@ def _remarks(
     signals = [*record.inputs.T, *(values if steps is None else record.outputs).T]
     for signal in sorted({read.signal for read in model.reads}):
         low, high, column = scaling.lowest[signal], scaling.highest[signal], signals[signal]
-        if outside := np.count_nonzero((column < low) | (column > high)):
+        excess = np.maximum(low - column, column - high)
+        if (excess > _JUST_OUTSIDE * (high - low)).any():
+            outside = np.count_nonzero(excess > 0)
             yield (
                 f"{names[signal]!r} is outside its training range, {low:.8g} to {high:.8g}, in "
                 f"{outside:,} of {len(column):,} rows: it spans {np.nanmin(column):.8g} to "

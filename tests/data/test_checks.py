@@ -16,6 +16,8 @@ from experiments.raw_logs.plants import (
     table,
 )
 from neuroevo.data.checks import checked
+from neuroevo.data.clock import Clock
+from neuroevo.data.series import on_one_grid
 from neuroevo.tasks.network_task import NetworkTask
 
 
@@ -192,3 +194,50 @@ def test_awkward_data_never_stops_the_checks(seed):
         (record,) = checked(replace(given, test=given.train)).train
         kept = ~np.isnan(record.outputs)
         np.testing.assert_array_equal(record.outputs[kept], y[kept])
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+@pytest.mark.parametrize("wrong", [-9999, 12])
+def test_resampling_mixes_no_bad_cell_into_its_neighbours(signal, wrong):
+    signals = plant()
+    signals[signal][[104, 355, 606, *range(700, 710)]] = wrong
+    given = series(*signals)
+    clock = Clock("time", np.random.default_rng(0).integers(15, 27, 1000).cumsum().astype(float))
+    resampled = on_one_grid([(given.train[0], clock)], [], 20).records
+    found = checked(replace(given, train=resampled))
+    assert np.nanmax(np.abs([found.train[0].inputs, found.train[0].outputs])) < 1.1
+    assert found.notes[0].startswith(f"Took {wrong} for a missing value")
+
+
+def test_a_spike_in_the_last_row_is_found():
+    u, y = plant()
+    y[[300, 999]] = 9, 10
+    assert missing(checked(series(u, y)).train[0].outputs) == [300, 999]
+
+
+@pytest.mark.parametrize("target", [np.sin(np.arange(1500) / 30), np.arange(1500) / 1000])
+def test_feedback_is_found_under_a_smooth_set_point(target):
+    def controller(errors):
+        return CONTROLLERS["PI"](errors[2:] + target[: len(errors) - 2])
+
+    u, y = closed_loop(np.random.default_rng(0), 1500, controller, set_point=0)
+    assert checked(series(u, y)).feedback == ((0,), False)
+
+
+def test_a_filtered_derivative_does_not_hide_a_constant_set_point():
+    def controller(errors):
+        return CONTROLLERS["PI"](errors) + 3 * lag(np.diff(errors), 0.7, 0)[-1]
+
+    u, y = closed_loop(np.random.default_rng(0), 1500, controller, set_point=0)
+    assert checked(series(u, y)).feedback == ((0,), True)
+
+
+def test_a_dead_time_is_found_under_control():
+    def controller(errors):
+        return 0.3 * errors[-1] + 0.025 * errors.sum()
+
+    rng = np.random.default_rng(0)
+    u, y = closed_loop(rng, 1500, controller, disturbance=0.005, wait=20)
+    # Logged before the wait, the input answers at once and acts late.
+    found = checked(series(u[20:], y[:-20]))
+    assert found.feedback and found.dead_times[0] == pytest.approx(21, abs=2)

@@ -8,6 +8,7 @@ noisy plant show its delay as clearly as a quick one.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,16 @@ _EVIDENCE = 15  # in the units of the BIC
 _NOISE_FLOOR = 1e-8  # of a standardised output's variance
 
 
-def dead_times(u: Floats, y: Floats, longest: int) -> list[int]:
+def dead_times(u: Floats, y: Floats, longest: int, controlled: Sequence[int] = ()) -> list[int]:
     """The delay of each standardised input, up to `longest`, or 0 if it is not clearly long."""
     delays = [0] * u.shape[1]
     if longest <= SHORT or not delays:
         return delays
+    # A controller's echo of the same sample's output would pass for an effect with no delay. And
+    # the output's past tells most of what a controlled input does, which leaves less to gain.
+    is_late = np.isin(np.arange(u.shape[1]), controlled)
+    least_gains = np.where(is_late, 3 * _EVIDENCE, 6 * _EVIDENCE).tolist()
+    u, longest = np.where(is_late, delayed(u, [1]), u), longest - bool(controlled)
     u, y = liveliest(u, y, max(3 * longest, 2 * MOST_ROWS // (u.shape[1] + y.shape[1])))
     times = [3.0**power for power in range(7) if 3**power <= len(y) / 5]
     past = delayed(np.hstack([y, delayed(y, [1]), smoothed(y, times)]), [1])
@@ -56,10 +62,10 @@ def dead_times(u: Floats, y: Floats, longest: int) -> list[int]:
             else:  # among many signals, what the other inputs do together has to serve
                 others = [shares.sum(axis=0) - shares[i]]
             x = with_constant(past, *others)
-            delays[i] = _delay(bank, x, y, complete(x, y, u[:, [i]]), longest)
+            delays[i] = _delay(bank, x, y, complete(x, y, u[:, [i]]), longest, least_gains[i])
         if delays == before or len(delays) == 1:
             break
-    return delays
+    return [delay and delay + int(late) for delay, late in zip(delays, is_late, strict=True)]
 
 
 def _shares(drives: list[Floats], past: Floats, y: Floats) -> Floats:
@@ -81,7 +87,7 @@ def _shifted(bank: Floats, delay: int) -> Floats:
     return np.nan_to_num(delayed(bank, [delay]))
 
 
-def _delay(bank: Floats, x: Floats, y: Floats, rows: Bools, longest: int) -> int:
+def _delay(bank: Floats, x: Floats, y: Floats, rows: Bools, longest: int, least_gain: int) -> int:
     enough = max(LEAST_ROWS, 2 * (x.shape[1] + bank.shape[1]))
     if rows.sum() < enough or not bank.any():
         return 0
@@ -104,7 +110,7 @@ def _delay(bank: Floats, x: Floats, y: Floats, rows: Bools, longest: int) -> int
         return np.asarray(rows.sum() * np.log(np.mean(left**2, axis=0) + _NOISE_FLOOR))
 
     gain = float((misfit() - misfit(_shifted(bank, delay - 2))).max())
-    if gain < max(6 * _EVIDENCE, 0.02 * rows.sum()):
+    if gain < max(least_gain, 0.02 * rows.sum()):
         return 0
     scan = _Scan(x, y, rows, reach)
     criteria = scan.criteria(bank, spans)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neuroevo.common.arrays import Floats
+from neuroevo.common.arrays import Floats, Ints
 from neuroevo.data.checks.signals import (
     LEAST_ROWS,
     MOST_ROWS,
@@ -26,7 +26,8 @@ from neuroevo.data.dataset import Feedback
 _ORDER, _LONG_ORDER = 4, 64
 _FEW_EVENTS, _MOST_REGRESSORS = 5, 64
 _NOISE_FLOOR = 2e-6  # of a standardised input's variance
-_ROUNDING = 2e-5  # of a standardised input
+_CLOSE, _EXACT = 1 / 8, 1 / 30
+_ROUNDING = 5e-6  # of a standardised input
 _PLAIN_GAIN = 3  # no noise on an input makes the outputs this much better at predicting it
 
 
@@ -83,7 +84,8 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
             # tied to the output's if it came through a controller. A switch is tied loosely.
             is_noise = weights.min() < 1 or (law[i] < 0.6 and np.var(left) < 0.1 * np.var(target))
             least = 0.04 if resolution(column) > 0.3 else 0.5 if is_noise else 0.15
-            if loop < 0 and _has_law(column, own[rows], np.hstack([y, past])[rows]):
+            # Behind a dead time that is not yet known, the loop's sign is a guess.
+            if _has_law(u[:, [i]], y, own, rows, _CLOSE if loop < 0 else _EXACT):
                 is_controlled = True
             elif gain > _PLAIN_GAIN or loop < -max(least, 2 / np.sqrt(len(rows))):
                 # The outputs must not merely stand in for the input's distant past, or for a
@@ -92,7 +94,13 @@ def find_feedback(u: Floats, y: Floats, delays: Sequence[int]) -> Feedback | Non
                 seen = complete(distant) if complete(distant).mean() > 0.5 else slice(None)
                 longer = np.hstack([x, np.nan_to_num(distant)])[seen]
                 is_controlled = _gain(helpers[seen], longer, target[seen]) > 0
-        follows = _follows_outputs(u[:, [i]], y, is_controlled, float(np.median(np.abs(left))))
+        surprise = float(np.median(np.abs(left)))
+        follows = _follows_outputs(u[:, [i]], y, is_controlled, surprise)
+        # A smooth set point, or one that seldom moves, is no news to Granger's test. The input is
+        # then a slow signal with a little noise, which an exact law takes from the outputs.
+        if not is_controlled and 0.2 * np.median(np.abs(np.diff(column))) < surprise < 0.03:
+            is_static = np.std(residuals(with_constant(y, past)[rows], column)) < 2 * surprise
+            is_controlled = not is_static and _has_law(u[:, [i]], y, own, rows, _EXACT)
         if is_controlled or follows:
             controlled.append(i)
             alone.append(follows)
@@ -109,14 +117,19 @@ def _gain(helpers: Floats, x: Floats, target: Floats) -> float:
     return float(gain) if is_clear and saved[:-_FEW_EVENTS].sum() > 0.3 * saved.sum() else 0.0
 
 
-def _has_law(column: Floats, own: Floats, outputs: Floats) -> bool:
-    """Whether the outputs give an input's noise all but exactly, between moves of the set point."""
+def _has_law(column: Floats, y: Floats, own: Floats, rows: Ints, share: float) -> bool:
+    """Whether the outputs leave only this share of an input's noise, while its set point rests.
+
+    A law that needs no set point at all does not count, as it may be the plant read backwards.
+    """
+    target, outputs = column[rows, 0], np.nan_to_num(delayed(y, range(_ORDER + 1))[rows])
 
     def usual_error(x: Floats) -> float:
-        weights = robust_weights(x, column, passes=5)
-        return float(np.median(np.abs(column - x @ solve(x * weights[:, None], column * weights))))
+        weights = robust_weights(x, target, passes=5)
+        return float(np.median(np.abs(target - x @ solve(x * weights[:, None], target * weights))))
 
-    return usual_error(np.hstack([own, outputs])) + _ROUNDING < usual_error(own) / 8
+    left = usual_error(np.hstack([own[rows], outputs])) + _ROUNDING
+    return left < share * usual_error(own[rows]) and not _follows_outputs(column, y, True, 0)
 
 
 def _correlations(column: Floats, others: Floats) -> Floats:
@@ -146,23 +159,32 @@ def _follows_outputs(column: Floats, y: Floats, is_controlled: bool, surprise: f
     the law must be exact and oppose the output or integrate it, and the input must be noise:
     `surprise` is the usual error of predicting it from its own past.
     """
+    # At the end of its travel, an actuator follows no law.
+    is_free = (column > np.nanmin(column)) & (column < np.nanmax(column))
+    column = np.where(is_free, column, np.nan)
     change = column - delayed(column, [1])
-    x = with_constant(delayed(y, range(_ORDER + 1)))
-    rows = np.flatnonzero(complete(x, change))
-    x, level, change = x[rows], column[rows, 0], change[rows, 0]
-    bound = np.var(change) * (0.02 if is_controlled else 1e-3)
-    if np.var(residuals(x, change)) >= bound:
+    x = with_constant(delayed(y, range(_ORDER + 1)), delayed(change, [1]))
+    if len(rows := np.flatnonzero(complete(x, change))) < max(LEAST_ROWS, 3 * x.shape[1]):
         return False
+    x, level, change = x[rows], column[rows, 0], change[rows, 0]
+    law, plain = solve(x, change), np.delete(x, -2, axis=1)
+    bound = np.var(change) * (0.02 if is_controlled else 1e-3)
+    # A filter on the derivative has a memory of its own. So has a slow set point, but no short one.
+    if is_filtered := np.var(residuals(plain, change)) >= bound:
+        if abs(law[-2]) > 0.93 or np.var(change - x @ law) >= bound / 10:
+            return False
+    else:
+        x, law = plain, solve(plain, change)
     if is_controlled:
         return True
-    static = np.var(residuals(x, level)) / np.var(change)
-    law = solve(x, change)[: y.shape[1]]
-    opposes = law[np.abs(law).argmax()] < 0
+    integrates = np.var(residuals(plain, level)) > 0.1 * np.var(change)
+    gains = law[: y.shape[1]]
     steps = [
         resolution(level),
-        *(abs(k) * resolution(own) for k, own in zip(law, x.T, strict=False) if k),
+        *(abs(k) * resolution(own) for k, own in zip(gains, x.T, strict=False) if k),
     ]
     rounding = sum(step**2 for step in steps if step < np.inf)
-    is_exact = np.var(residuals(x, change)) < 1e-6 * np.var(change) + rounding / 2
-    is_noise = surprise > 0.3 * np.std(change) and np.var(change) < 1.7 * np.var(level)
-    return bool(is_noise and sum([static > 0.1, opposes, is_exact]) >= 2)
+    is_exact = np.var(change - x @ law) < 1e-6 * np.var(change) + rounding / 2
+    signs = sum([integrates, gains[np.abs(gains).argmax()] < 0, is_exact])
+    is_noise = surprise > (0.05 if signs == 3 else 0.3) * np.std(change)
+    return bool(is_noise and np.var(change) < 1.7 * np.var(level) and signs >= 2 + is_filtered)

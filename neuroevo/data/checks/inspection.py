@@ -38,6 +38,8 @@ def checked(dataset: Dataset) -> Dataset:
         codes, delays = _mark(log, dynamic)
         signals = log.signals(dynamic)
         feedback = find_feedback(*signals, delays) if dynamic else None
+        if feedback and not feedback.from_outputs_alone:
+            delays = dead_times(*signals, _longest_delay(log), feedback.inputs)
     coded = _cells_of(codes, log.values)
     names = dataset.input_names + dataset.output_names
     notes = _about_codes(log, coded, names, "training")
@@ -123,7 +125,7 @@ def _about_copies(u: Floats, y: Floats, names: Sequence[str]) -> list[str]:
 def _mark_series(log: Log) -> list[int]:
     """Mark the outliers and return the delays, each of which is hard to see without the other."""
     n_inputs = log.n_inputs
-    longest = min(MAX_LAG, max(map(len, log.records)) // 3)
+    longest = _longest_delay(log)
     u, y = log.signals(True)
     suspects = np.column_stack([off_course(column, False) for column in (*u.T, *y.T)])
     delays = dead_times(u, y, longest)
@@ -144,6 +146,10 @@ def _mark_series(log: Log) -> list[int]:
     if wrong.any():  # they may have hidden that a pulse of an input had no answer
         _mark_inputs(log, *log.signals(True), delays)
     return dead_times(*log.signals(True), longest) if log.bad.any() else delays
+
+
+def _longest_delay(log: Log) -> int:
+    return min(MAX_LAG, max(map(len, log.records)) // 3)
 
 
 def _mark_inputs(log: Log, u: Floats, y: Floats, delays: list[int]) -> None:

@@ -81,12 +81,14 @@ def _departures(column: Floats, drive: Floats, stirred: Bools) -> Bools:
         doubted = large | (suspects & (np.abs(column) > 2 * reach))
     if limit == math.inf:
         return np.zeros(len(column), np.bool_)
-    # The first rows of a stretch have no past, so only a gross fault shows in them.
+    # The first rows of a stretch have no past, and the last cannot come back. Only a gross fault
+    # shows in them.
+    inner = judged & np.append(np.isfinite(column[1:]), False)
     gross = suspects & (np.abs(column) > 3 * reach)
     for _ in range(2):
-        found = gross & ~judged
+        found = gross & ~inner
         course = held(np.where(found, np.nan, column)[:, None])[:, 0]
-        open_to_doubt = judged & (~stirred | (surprise > 0.5))
+        open_to_doubt = judged & ~found & (~stirred | (surprise > 0.5))
         due, done = (surprise > limit) & open_to_doubt, ORDER
         for start in range(ORDER, len(column)):
             if start >= done and due[start]:
