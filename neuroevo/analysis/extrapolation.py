@@ -43,6 +43,7 @@ def without_codes(model: Model, record: Record) -> tuple[Record, str | None]:
     coded = np.column_stack([np.isin(column, plain_codes(column)) for column in values.T])
     margin = _FAR * (scaling.highest - scaling.lowest)
     coded &= (values < scaling.lowest - margin) | (values > scaling.highest + margin)
+    coded &= (values < 0) | (values >= 100)  # new data may well reach a real 99
     if not coded.any():
         return record, None
     codes = first_few([f"{code:.10g}" for code in np.unique(values[coded])])

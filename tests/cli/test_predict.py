@@ -63,6 +63,13 @@ def test_inputs_outside_the_training_range_are_named(capsys):
     assert "2 of 40 rows" in remark
 
 
+def test_a_missing_value_code_is_named_and_not_predicted_from(capsys):
+    frame = prepared(STATIC)
+    frame.loc[[3, 4], "v"] = -9999
+    assert np.flatnonzero(predicted(frame)["y"].isna()).tolist() == [3, 4]
+    assert "Took -9999 for a missing value in 2 cell(s)." in capsys.readouterr().err
+
+
 def test_each_way_to_run_a_dynamic_model():
     frame = prepared(DYNAMIC)
     inputs, outputs = np.hsplit(frame.to_numpy(), [2])
