@@ -2,122 +2,88 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import time
-import warnings
-from collections.abc import Callable
+import functools
 from dataclasses import replace
 from typing import NamedTuple
 
+import joblib
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from experiments import peers
-from neuroevo import Dataset, Floats, Model, Record, use_threads
-from neuroevo.analysis.scoring import compare, output_rmse
-from neuroevo.data.dataset import signal_lags
+from experiments.accuracy import table_peers
+from experiments.accuracy.plants import PLANTS
+from neuroevo import Dataset, Floats, use_threads
+from neuroevo.analysis.scoring import compare
 from neuroevo.fit import fit
 from neuroevo.tasks.plan import plan_for
+
+SERIES_PEERS = {
+    "ARX": peers.fit_arx,
+    "jax-sysid": peers.fit_jax_sysid,
+    "fastcan": peers.fit_fastcan,
+    "SysIdentPy": peers.fit_sysidentpy,
+}
+TABLE_PEERS = {"LightGBM": table_peers.boosted_trees, "MLP": table_peers.perceptron}
 
 
 class Trial(NamedTuple):
     errors: list[Floats]  # of each test record after its warm-up, rows x outputs
     seconds: float
-    n_parameters: float = math.nan
+    n_parameters: int
 
 
-def on_one_thread(method: Callable[..., Trial], dataset: Dataset, *arguments: object) -> Trial:
-    with use_threads(1), threadpool_limits(1):
-        return method(dataset, *arguments)
-
-
-def _runs_free(dataset: Dataset) -> bool:
-    """The papers' plants, which set no warm-up, are scored one step ahead as the papers do."""
-    return bool(dataset.dynamics and dataset.dynamics.warmup)
-
-
-def _errors(model: Model, dataset: Dataset, records: tuple[Record, ...]) -> list[Floats]:
-    comparisons = compare(model, records, dataset.warmup)
-    return [
-        (each.free_run if _runs_free(dataset) else each.predicted) - each.measured
-        for each in comparisons
-    ]
-
-
-def auto(dataset: Dataset, seed: int) -> Trial:
-    found = fit(replace(dataset, test=()), plan_for("auto"), seed)
+def _trial(dataset: Dataset, recipe: str, seed: int, seconds: float | None = None) -> Trial:
+    plan = plan_for(recipe, {"budget": {"seconds": seconds}})
+    found = fit(replace(dataset, test=()), plan, seed)
     model = found.outcome.solution
-    errors = _errors(model, dataset, dataset.test)
+    # The papers' plants, which set no warm-up, are scored one step ahead as the papers do.
+    runs_free = dataset.dynamics and dataset.dynamics.warmup
+    errors = [
+        (each.free_run if runs_free else each.predicted) - each.measured
+        for each in compare(model, dataset.test, dataset.warmup)
+    ]
     return Trial(errors, found.result["seconds"], model.n_parameters)
 
 
-def lm_restarts(dataset: Dataset, seconds: float) -> Trial:
-    """`lm` from random weights, over sizes, lags and errors, judged on a held-out quarter."""
-    rng, fitted, held_out = np.random.default_rng(0), [], []
-    for record in dataset.train:
-        order = np.arange(len(record)) if dataset.dynamics else rng.permutation(len(record))
-        cut = len(record) * 3 // 4
-        fitted.append(record.rows(order[:cut]))
-        held_out.append(record.rows(order[cut - dataset.warmup :]))
-    rest = replace(dataset, train=tuple(fitted), test=())
-    scale = np.concatenate([record.outputs for record in fitted]).std(axis=0)
-    errors = ("free_run", "one_step") if _runs_free(dataset) else ("one_step",)
-    choices = itertools.cycle(itertools.product((4, 8, 2, 16), (3, 8, 2, 5), errors))
-    started, scored = time.perf_counter(), []
-    for seed, (nodes, lags, error) in enumerate(choices):
-        if (left := seconds - (time.perf_counter() - started)) <= 0:
-            break
-        if _runs_free(dataset):
-            dynamics = replace(
-                dataset.dynamics,
-                input_lags=signal_lags([*range(lags + 1)], len(dataset.input_names), "lags", 0),
-                output_lags=signal_lags(lags, len(dataset.output_names), "lags", 1),
-            )
-            rest = replace(rest, dynamics=dynamics)
-        plan = plan_for("lm", {"network": {"nodes": nodes}, "objective": {"error": error}})
-        recipe = replace(plan.recipe, budget=replace(plan.recipe.budget, seconds=left))
-        model = fit(rest, replace(plan, recipe=recipe), seed).outcome.solution
-        rmse = output_rmse(_errors(model, dataset, tuple(held_out)))
-        scored.append((float(np.mean(rmse / scale)), model))
-    best = min(scored, key=lambda pair: pair[0])[1]
-    errors = _errors(best, dataset, dataset.test)
-    return Trial(errors, time.perf_counter() - started, best.n_parameters)
+@functools.cache
+def _load_kernels() -> None:
+    """Compiling would otherwise count in the first fit's seconds, and favour its rival."""
+    fit(PLANTS["short"](), plan_for("auto"), 0)
 
 
-def polynomial(dataset: Dataset, sysidentpy_python: str | None = None) -> Trial:
-    """fastcan, or SysIdentPy in the interpreter that is given."""
+def auto_and_restarts(dataset: Dataset, seed: int) -> tuple[Trial, Trial]:
+    """`auto`, and then `lm_restarts` for as long, each on one thread."""
+    with use_threads(1):
+        _load_kernels()
+        auto = _trial(dataset, "auto", seed)
+        return auto, _trial(dataset, "lm_restarts", seed, auto.seconds)
+
+
+def _peer_outputs(
+    name: str, train: peers.Records, test: peers.Records, warmup: int, python: str | None
+) -> list[Floats]:
+    """It takes and gives plain arrays, so that its cache outlives any change to neuroevo."""
+    if name in TABLE_PEERS:
+        ((x, y),) = train
+        return [TABLE_PEERS[name](x, y[:, 0]).predict(inputs)[:, None] for inputs, _ in test]
+    others = (python,) if name == "SysIdentPy" else ()
+    return SERIES_PEERS[name](train, test, warmup, *others).free_runs
+
+
+def peer_errors(name: str, dataset: Dataset, cache: str | None, python: str | None) -> list[Floats]:
+    """Of each test record. `python` is an interpreter that has SysIdentPy."""
     train, test = (
-        [(record.inputs, record.outputs) for record in records]
+        [(np.array(each.inputs, order="C"), np.array(each.outputs, order="C")) for each in records]
         for records in (dataset.train, dataset.test)
     )
-    warmup = dataset.dynamics.warmup
-    if sysidentpy_python:
-        found = peers.fit_sysidentpy(train, test, warmup, sysidentpy_python)
-    else:
-        found = peers.fit_fastcan(train, test, warmup)
-    errors = [(run - y)[warmup:] for run, (_, y) in zip(found.free_runs, test, strict=True)]
-    return Trial(errors, found.seconds)
+    outputs = joblib.Memory(cache, verbose=0).cache(_peer_outputs, ignore=["python"])
+    with threadpool_limits(1):
+        found = outputs(name, train, test, int(dataset.warmup), python)
+    return [(own - y)[dataset.warmup :] for own, (_, y) in zip(found, test, strict=True)]
 
 
-def mlp(dataset: Dataset) -> Trial:
-    """scikit-learn's network of 50 units, by L-BFGS, on standardised inputs and targets."""
-    (train,), (test,) = dataset.train, dataset.test
-    network = MLPRegressor(hidden_layer_sizes=50, solver="lbfgs", max_iter=1000, random_state=0)
-    regressor = make_pipeline(StandardScaler(), network)
-    regressor = TransformedTargetRegressor(regressor, transformer=StandardScaler())
-    started = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"):  # that it ran out of iterations
-        regressor.fit(train.inputs, train.outputs[:, 0])
-    seconds = time.perf_counter() - started
-    return Trial([regressor.predict(test.inputs)[:, None] - test.outputs], seconds)
-
-
-def training_mean(dataset: Dataset) -> Trial:
+def mean_errors(dataset: Dataset) -> list[Floats]:
+    """Of always answering the training outputs' mean."""
     mean = np.concatenate([record.outputs for record in dataset.train]).mean(axis=0)
-    warmup = dataset.warmup
-    return Trial([mean - record.outputs[warmup:] for record in dataset.test], 0.0)
+    return [mean - record.outputs[dataset.warmup :] for record in dataset.test]

@@ -9,20 +9,19 @@ from matplotlib.figure import Figure
 from experiments.accuracy import datasets
 from neuroevo.fit import fit
 from neuroevo.tasks.plan import plan_for
-from neuroevo.tasks.training_data import TrainingData, linear_baseline
 
 SAMPLE_SECONDS = 4
 
 
 def main(folder: Path) -> None:
     dataset = datasets.series(folder, "cascaded_tanks")
-    model = fit(dataset, plan_for("auto"), 0).outcome.solution
+    outcome = fit(dataset, plan_for("auto"), 0).outcome
     (test,), warmup = dataset.test, dataset.dynamics.warmup
     minutes = np.arange(len(test)) * SAMPLE_SECONDS / 60
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     axes = figure.subplots()
     axes.plot(minutes, test.outputs, color="0.15", linewidth=2, label="measured")
-    linear = linear_baseline(TrainingData(dataset), model)
+    linear, model = outcome.linear, outcome.solution
     for name, each, colour in (("linear", linear, "#E69F00"), ("neuroevo", model, "#0072B2")):
         run = each.simulate(test.inputs, test.outputs[:warmup])
         rmse = np.sqrt(np.mean((run - test.outputs)[warmup:] ** 2))
