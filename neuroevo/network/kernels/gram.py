@@ -12,13 +12,26 @@ import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
 from neuroevo.network.kernels.patch import PATCH_COLUMNS, PATCH_ROWS, add_patch
-from neuroevo.network.kernels.rows import tile_jacobian
-from neuroevo.network.kernels.through_time import new_history, propagate
-from neuroevo.network.kernels.units import compact_networks
-from neuroevo.network.kernels.vectors import DOUBLES, Array, aligned_zeros
+from neuroevo.network.kernels.rows import column_gains, tile_factors
+from neuroevo.network.kernels.through_time import new_feedback, new_sensitivities, propagate
+from neuroevo.network.kernels.units import compact_networks, new_scratch
+from neuroevo.network.kernels.vectors import (
+    DOUBLES,
+    NARROW,
+    Array,
+    aligned_zeros,
+    item,
+    keep_rolled,
+    load,
+    put,
+    store,
+    zeros,
+)
 
-# Patches overhang, so a block and its product need this many spare rows.
-_SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS) - 1
+# Patches and registers overhang, so a block and its product need this many spare rows.
+_SPARE_ROWS = max(PATCH_ROWS, PATCH_COLUMNS, DOUBLES) - 1
+# Over fewer rows of data, summing a patch's lanes would take too much of its time.
+_SHORTEST_BLOCK = 256
 
 
 def product_shape(n_live: int) -> tuple[int, int]:
@@ -29,9 +42,32 @@ def product_shape(n_live: int) -> tuple[int, int]:
 @inlined
 def _add_gram(block: Array, size: int, end: int, gram: Array) -> None:
     """Add the product of `block[:size, :end]` with itself to the lower triangle of `gram`."""
+    for i in range(size if end % DOUBLES else 0):  # patches read whole registers
+        store(block, (i, end), zeros(block, NARROW))
     for i in range(0, size, PATCH_ROWS):
         for j in range(0, min(i + PATCH_ROWS, size), PATCH_COLUMNS):
             add_patch(gram, (i, j), block, end)
+
+
+@inlined
+def _apply_gains(product: Array, gains: Array, n_live: int, gram: Array) -> None:
+    """From the product of independent rows' factors and errors to [J r]'[J r], maybe in place."""
+    zero, squared_error = zeros(gram, NARROW), 0.0
+    for output in range(len(gains)):
+        squared_error += item(product, (n_live + output, n_live + output))
+    for i in range(n_live):
+        slope = 0.0
+        for output in range(len(gains)):
+            keep_rolled()
+            slope += item(gains, (output, i)) * item(product, (n_live + output, i))
+        put(gram, (n_live, i), slope)
+        for j in range(0, i + 1, DOUBLES):
+            shared = zero
+            for output in range(len(gains)):
+                keep_rolled()
+                shared += load(zero, gains, (output, j)) * item(gains, (output, i))
+            store(gram, (i, j), shared * load(zero, product, (i, j)))
+    put(gram, (n_live, n_live), squared_error)
 
 
 @kernel
@@ -53,52 +89,42 @@ def fill_gram(
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
-    network, plan, size, n_lanes = (
-        compact[0],
-        plans[0],
-        len(gram) - _SPARE_ROWS,
-        tiles.shape[2],
-    )
-    columns, column = np.empty(len(live), np.int64), 0
+    network, plan, n_lanes = compact[0], plans[0], tiles.shape[2]
+    columns, n_live = np.empty(len(live), np.int64), np.intp(0)
     for i in range(len(live)):
-        columns[i], column = column if live[i] else -1, column + live[i]
-    for i in range(len(gram)):
-        for j in range(min(i + 2 * _SPARE_ROWS, len(gram))):
-            gram[i, j] = 0.0
-    most = max(256 // n_lanes, block_values // (size * n_outputs * n_lanes))
-    n_blocks = -(-len(tiles) // most)
-    count = -(-len(tiles) // n_blocks)
-    # A spare register's width keeps the block's rows out of each other's cache set.
-    padded = aligned_zeros((size + DOUBLES, n_outputs, count * n_lanes + DOUBLES), np.float64)
-    traces = aligned_zeros((count, len(codes), 3, n_lanes), np.float64)
-    y, block = aligned_zeros((n_outputs, n_lanes), np.float64), padded[:size]
-    n_measured, width, flat = n_outputs, padded.shape[2], padded.reshape(len(padded), -1)
+        columns[i], n_live = n_live if live[i] else -1, n_live + live[i]
+    whole_vectors = -(-(n_live + n_outputs) // n_lanes) * n_lanes
+    gains = column_gains(network, plan, n_inputs, n_outputs, columns, whole_vectors)
+    size, a_tile, product = n_live + 1, n_lanes, gram
     if wiring is not None:
-        history, n_measured = new_history(wiring, n_outputs, size - 1), wiring.measured.shape[1]
-    for first in range(0, len(tiles), count):
-        some = tiles[first : first + count]
-        if len(some) < count:
-            padded.fill(0.0)
-        for i in range(len(some)):
-            at = i * n_lanes
-            tile_jacobian(network, plan, codes, n_inputs, columns, some[i], y, traces[i], block, at)
-        if wiring is not None:
-            step = first * n_lanes
-            propagate(
-                network,
-                plan,
-                codes,
-                n_inputs,
-                wiring,
-                steps,
-                step,
-                history,
-                some,
-                padded,
-                size,
-                traces,
-            )
-        _add_gram(flat, size, n_measured * width, gram)  # states have no errors
+        feedback = new_feedback(network, plan, codes, n_outputs, wiring, tiles)
+        sensitivities, a_tile = new_sensitivities(wiring, gains), n_lanes * wiring.measured.shape[1]
+    elif n_outputs > 1:
+        size = n_live + n_outputs
+        product = np.empty((size + _SPARE_ROWS, size + _SPARE_ROWS), np.float64)
+    for i in range(len(product)):
+        for j in range(min(i + 2 * _SPARE_ROWS, len(product))):
+            put(product, (i, j), 0.0)
+    n_blocks = -(-len(tiles) * a_tile // max(_SHORTEST_BLOCK, block_values // size))
+    length = -(-len(tiles) // n_blocks) * a_tile
+    # A spare register's width keeps the block's rows out of each other's cache set.
+    block = aligned_zeros((size + DOUBLES, length + DOUBLES), np.float64)
+    y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
+    shape, at = (network, plan, codes, n_inputs, columns, n_live), np.intp(0)
+    for index in range(len(tiles)):
+        tile = tiles[index]
+        if wiring is None:
+            tile_factors(*shape, tile, y, trace, block, at)
+            at += n_lanes
+        else:
+            tile_factors(*shape, tile, y, trace, sensitivities.factors, np.intp(0))
+            run = feedback, sensitivities, plan, wiring, steps
+            at = propagate(*run, index * n_lanes, tile, trace, n_live, block, at)
+        if at + a_tile > length or index == len(tiles) - 1:
+            _add_gram(block, size, at, product)
+            at = np.intp(0)
+    if wiring is None:
+        _apply_gains(product, gains, n_live, gram)
 
 
 @kernel

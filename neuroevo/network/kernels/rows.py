@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.compiler import inlined, kernel, piece
 from neuroevo.network.kernels.units import (
     N_CODES,
     SLOPE,
@@ -281,53 +281,73 @@ def gradients(
 
 
 @inlined
-def _put(block: Array, columns: Array, weight: int, output: int, at: int, vector: Vector) -> None:
+def _put(block: Array, columns: Array, weight: int, at: int, vector: Vector) -> None:
     column = item(columns, (weight,))
     if column >= 0:
-        store(block, (column, output, at), vector)
+        store(block, (column, at), vector)
+
+
+@piece
+def column_gains(
+    weights: Array, plan: Array, n_inputs: int, n_outputs: int, columns: Array, width: int
+) -> Array:
+    """Outputs x columns. A weight reaches the outputs through one number, its unit's value or 1.
+
+    So each output's derivative is the weight's factor from `tile_factors` times this constant.
+    """
+    gains: Array = aligned_zeros((n_outputs, width), np.float64)
+    n_inner = n_inputs + BIAS_SLOTS
+    for output in range(n_outputs):
+        if columns[output] >= 0:
+            gains[output, columns[output]] = 1.0
+        for slot in range(plan[N_CODES]):
+            start = unit_start(unit_in(plan, slot), n_inputs, n_outputs)
+            gain = item(weights, (unit_start(slot, n_inputs, n_outputs) + n_inner + output,))
+            for i in range(n_inner + 1):
+                keep_rolled()
+                column = item(columns, (start + i + output * (i == n_inner),))
+                if column >= 0:
+                    put(gains, (output, column), gain if i < n_inner else 1.0)
+    return gains
 
 
 @inlined
-def tile_jacobian(
+def tile_factors(
     weights: Array,
     plan: Array,
     codes: Array,
     n_inputs: int,
     columns: Array,
+    n_live: int,
     tile: Array,
     y: Array,
     trace: Array,
     block: Array,
     at: int,
 ) -> None:
-    """Write one tile's derivatives to `block[:, :, at:]` (live weights + 1 x outputs x rows).
+    """Write to `block[:, at:]` the part of each live weight's derivatives that varies by row.
 
-    `columns` gives each weight's place in `block`, or -1. The errors come last, so that one
-    product of `block` with itself gives J'J, J'r and r'r.
+    `columns` gives each weight's place in `block`, or -1. Each output's errors follow, so that one
+    product of `block` with itself leads to J'J, J'r and r'r.
     """
     zero, n_outputs = zeros(tile, WIDE), len(y)
     forward(zero, weights, plan, n_inputs, tile, y, trace, TRACED)
     present = row_weights(zero, tile)
     for output in range(n_outputs):
-        store(block, (len(block) - 1, output, at), error(zero, tile, y, output))
-        for other in range(n_outputs):
+        keep_rolled()
+        store(block, (n_live + output, at), error(zero, tile, y, output))
+        _put(block, columns, output, at, present)
+    for slot in range(plan[N_CODES]):
+        unit = unit_in(plan, slot)
+        start, feature = unit_start(unit, n_inputs, n_outputs), first_feature(plan, slot, n_inputs)
+        slope = load(zero, trace, (slot, SLOPE)) * present
+        for i in range(n_inputs):
             keep_rolled()
-            _put(block, columns, other, output, at, present if other == output else zero)
-        for slot in range(plan[N_CODES]):
-            unit = unit_in(plan, slot)
-            code, start = item(codes, (unit,)), unit_start(unit, n_inputs, n_outputs)
-            feature = first_feature(plan, slot, n_inputs)
-            gains = start + n_inputs + BIAS_SLOTS
-            value = load(zero, trace, (slot, VALUE)) * present
-            for other in range(n_outputs):
-                keep_rolled()
-                _put(block, columns, gains + other, output, at, value if other == output else zero)
-            compact_gains = unit_start(slot, n_inputs, n_outputs) + n_inputs + BIAS_SLOTS
-            gain = spread(zero, weights, (compact_gains + output,)) * present
-            first_bias, second_bias = bias_slopes(zero, code, trace, slot)
-            _put(block, columns, start + n_inputs, output, at, gain * first_bias)
-            _put(block, columns, start + n_inputs + 1, output, at, gain * second_bias)
-            gain *= load(zero, trace, (slot, SLOPE))
-            for i in range(n_inputs):
-                keep_rolled()
-                _put(block, columns, start + i, output, at, gain * load(zero, tile, (feature + i,)))
+            _put(block, columns, start + i, at, slope * load(zero, tile, (feature + i,)))
+        first_bias, second_bias = bias_slopes(zero, item(codes, (unit,)), trace, slot)
+        _put(block, columns, start + n_inputs, at, present * first_bias)
+        _put(block, columns, start + n_inputs + 1, at, present * second_bias)
+        value = load(zero, trace, (slot, VALUE)) * present
+        for output in range(n_outputs):
+            keep_rolled()
+            _put(block, columns, start + n_inputs + BIAS_SLOTS + output, at, value)

@@ -6,6 +6,8 @@ derivatives. What remains is a linear recurrence through the fed-back inputs.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel, piece
@@ -24,13 +26,14 @@ from neuroevo.network.kernels.units import (
 )
 from neuroevo.network.kernels.vectors import (
     DOUBLES,
-    NARROW,
     WIDE,
     Array,
     aligned_zeros,
     item,
     keep_rolled,
+    lane_sum,
     load,
+    magnitude,
     put,
     spread,
     store,
@@ -42,10 +45,42 @@ from neuroevo.network.kernels.wiring import Steps, Wiring, history_length
 from neuroevo.network.layout import BIAS_SLOTS, PRODUCT, PRODUCT_FLOOR
 
 
+class Feedback(NamedTuple):
+    """How one network's outputs depend on its earlier ones, with room for a tile's slopes."""
+
+    # Pair p = output * fed-back inputs + input is joined by the units in
+    # slots[first_path[p]:first_path[p + 1]], each with its input weight times its gain.
+    first_path: Array
+    slots: Array
+    strengths: Array
+    slopes: Array  # outputs x links x lanes: d output(k) / d linked output(k - lag)
+    observed: Array
+
+
 @piece
-def new_slopes(wiring: Wiring, n_outputs: int, tiles: Array) -> tuple[Array, Array]:
-    """`slopes` and `observed` for `_lag_slopes`."""
-    return (
+def new_feedback(
+    weights: Array, plan: Array, codes: Array, n_outputs: int, wiring: Wiring, tiles: Array
+) -> Feedback:
+    """For a network as a kernel holds it."""
+    n_fed_back, n_slots, path = len(wiring.first_tap) - 1, plan[N_CODES], 0
+    n_inputs, n_pairs = len(wiring.sources) + n_fed_back, n_outputs * n_fed_back
+    first_path, slots = np.empty(n_pairs + 1, np.int64), np.empty(n_pairs * n_slots, np.int64)
+    strengths = np.empty(len(slots), np.float64)
+    for pair in range(n_pairs):
+        first_path[pair], (output, fed_back) = path, divmod(pair, n_fed_back)
+        for slot in range(n_slots):
+            start = unit_start(slot, n_inputs, n_outputs)
+            weight = item(weights, (start + len(wiring.sources) + fed_back,))
+            weight /= prescale(item(codes, (unit_in(plan, slot),)))
+            strength = weight * item(weights, (start + n_inputs + BIAS_SLOTS + output,))
+            put(slots, (path,), slot)
+            put(strengths, (path,), strength)
+            path += strength != 0
+    first_path[n_pairs] = path
+    return Feedback(
+        first_path,
+        slots,
+        strengths,
         aligned_zeros((n_outputs, len(wiring.links), tiles.shape[2]), tiles.dtype),
         aligned_zeros((1, wiring.longest_lag + tiles.shape[2]), tiles.dtype),
     )
@@ -53,22 +88,20 @@ def new_slopes(wiring: Wiring, n_outputs: int, tiles: Array) -> tuple[Array, Arr
 
 @inlined
 def _lag_slopes(
-    weights: Array,
+    feedback: Feedback,
     plan: Array,
-    codes: Array,
-    n_inputs: int,
     wiring: Wiring,
     steps: Steps,
     first_step: int,
     tile: Array,
     trace: Array,
-    slopes: Array,
-    observed: Array,
 ) -> None:
-    """Fill `slopes` (outputs x links x lanes): d output(k) / d linked output(k - lag).
+    """Fill `feedback.slopes` for a tile.
 
     An observed step passes an output on through its innovation, and any other as it is.
     """
+    first_path, slots, strengths, slopes, observed = feedback
+    n_fed_back, first_product = len(wiring.first_tap) - 1, item(plan, (PRODUCT,))
     zero, n_outputs, n_measured = zeros(tile, WIDE), len(slopes), wiring.measured.shape[1]
     for i in range(observed.shape[1] if len(steps.observed) else 0):
         step = min(max(first_step - wiring.longest_lag + i, 0), len(steps.observed) - 1)
@@ -76,22 +109,17 @@ def _lag_slopes(
     for output in range(n_outputs):
         for link in range(slopes.shape[1]):
             store(slopes, (output, link), zero)
-        for fed_back in range(len(wiring.first_tap) - 1):
-            i = len(wiring.sources) + fed_back
-            total = zero
-            for slot in range(plan[N_CODES]):
+        for fed_back in range(n_fed_back):
+            i, pair, total = len(wiring.sources) + fed_back, output * n_fed_back + fed_back, zero
+            for path in range(item(first_path, (pair,)), item(first_path, (pair + 1,))):
                 keep_rolled()
-                start = unit_start(slot, n_inputs, n_outputs)
-                gain = item(weights, (start + n_inputs + BIAS_SLOTS + output,))
-                if gain == 0:
-                    continue
+                slot = item(slots, (path,))
                 slope = load(zero, trace, (slot, SLOPE))
-                if slot >= plan[PRODUCT]:
+                if slot >= first_product:
                     rise = spread(zero, wiring.product_slopes, (i,))
                     base = product_base(load(zero, tile, (i,)), rise)
                     slope = where(base > PRODUCT_FLOOR, slope * rise / base, 0.0)
-                weight = item(weights, (start + i,)) / prescale(item(codes, (unit_in(plan, slot),)))
-                total += slope * (weight * gain)
+                total += slope * item(strengths, (path,))
             for tap in range(wiring.first_tap[fed_back], wiring.first_tap[fed_back + 1]):
                 channel, place = wiring.taps[tap, 0], (output, wiring.taps[tap, 2])
                 seen = load(zero, observed, (0, wiring.longest_lag - wiring.taps[tap, 1])) > 0.0
@@ -121,13 +149,12 @@ def retarget(
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes, wrap = tiles.shape[2], history_length(wiring) - 1
     y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
-    slopes, observed = new_slopes(wiring, n_outputs, tiles)
-    network = (compact[0], plans[0], codes, n_inputs, wiring, steps)
+    feedback = new_feedback(compact[0], plans[0], codes, n_outputs, wiring, tiles)
     owed = np.zeros((wrap + 1, n_outputs))
     for index in range(len(tiles) - 1, -1, -1):
         tile = tiles[index]
         forward(zeros(tiles, WIDE), compact[0], plans[0], n_inputs, tile, y, trace, TRACED)
-        _lag_slopes(*network, index * n_lanes, tile, trace, slopes, observed)
+        _lag_slopes(feedback, plans[0], wiring, steps, index * n_lanes, tile, trace)
         for lane in range(min(n_lanes, len(steps.rows) - index * n_lanes) - 1, -1, -1):
             step = index * n_lanes + lane
             for output in range(n_outputs):
@@ -139,95 +166,154 @@ def retarget(
                 tile[column, lane] = y[output, lane] - blame
                 for link in range(len(wiring.links)):
                     place = ((step - wiring.links[link, 1]) & wrap, wiring.links[link, 0])
-                    owed[place] += blame * slopes[output, link, lane]
+                    owed[place] += blame * feedback.slopes[output, link, lane]
             if steps.restarts[step]:
                 owed[:] = 0.0
 
 
+class Sensitivities(NamedTuple):
+    """What `propagate` works in. It takes the weights in bands, each as wide as a vector."""
+
+    factors: Array  # weights and errors x a tile's steps, from `tile_factors`
+    gains: Array  # from `column_gains`
+    history: Array  # bands x a ring of steps x outputs x lanes: d output / d weight
+    by_step: Array  # a band of the factors, transposed
+    scored: Array  # a band of the Jacobian's rows that a tile adds
+    links: Array  # those with a slope in this tile, x 3: output, lag, number
+
+
+@piece
+def new_sensitivities(wiring: Wiring, gains: Array) -> Sensitivities:
+    """The width of `gains` is whole vectors, with room for each output's error."""
+    n_lanes, (n_outputs, width) = len(WIDE) * DOUBLES, gains.shape
+    return Sensitivities(
+        aligned_zeros((width, n_lanes), np.float64),
+        gains,
+        aligned_zeros((width // n_lanes, history_length(wiring) * n_outputs, n_lanes), np.float64),
+        aligned_zeros((n_lanes, n_lanes), np.float64),
+        aligned_zeros((n_lanes * wiring.measured.shape[1], n_lanes), np.float64),
+        np.empty((len(wiring.links), 3), np.int64),
+    )
+
+
 @inlined
-def _carry(links: Array, slopes: Array, lane: int, step: int, age: int, history: Array) -> None:
-    """Add what a step inherits from the `age` simulated steps before it."""
-    zero, wrap, n_outputs = zeros(history, WIDE), history.shape[1] - 1, len(slopes)
-    for i in range(0, history.shape[2] - slopes.shape[2] + 1, slopes.shape[2]):
-        # Two outputs at a time share the loads of the past. An odd one is its own twin.
-        for a in range(0, n_outputs, 2):
+def _active_links(wiring: Wiring, slopes: Array, links: Array) -> int:
+    """List the links that have a slope. An innovation has none where nothing is observed."""
+    zero, count = zeros(slopes, WIDE), 0
+    for link in range(len(links)):
+        total = zero
+        for output in range(len(slopes)):
             keep_rolled()
-            b = min(a + 1, n_outputs - 1)
-            total_a = load(zero, history, (a, step & wrap, i))
-            total_b = load(zero, history, (b, step & wrap, i))
-            for link in range(len(links)):
-                keep_rolled()
-                lag = item(links, (link, 1))
-                if lag <= age:
-                    past = load(zero, history, (item(links, (link, 0)), (step - lag) & wrap, i))
-                    total_a += past * spread(zero, slopes, (a, link, lane))
-                    total_b += past * spread(zero, slopes, (b, link, lane))
-            store(history, (a, step & wrap, i), total_a)
-            store(history, (b, step & wrap, i), total_b)
+            total += magnitude(load(zero, slopes, (output, link)))
+        put(links, (count, 0), item(wiring.links, (link, 0)))
+        put(links, (count, 1), item(wiring.links, (link, 1)))
+        put(links, (count, 2), link)
+        count += lane_sum(total) != 0
+    return count
 
 
-@piece
-def new_history(wiring: Wiring, n_outputs: int, n_columns: int) -> Array:
-    """Outputs x a ring of steps x columns, which carries `propagate` from block to block."""
-    n_lanes, ring = len(WIDE) * DOUBLES, DOUBLES
-    while ring < DOUBLES + wiring.longest_lag:
-        ring *= 2
-    # Whole vectors, and one register more to keep the steps out of each other's cache set.
-    padded = -(-n_columns // n_lanes) * n_lanes + DOUBLES
-    history: Array = aligned_zeros((n_outputs, ring, padded), np.float64)
-    return history
+@inlined
+def _carry(
+    first: int,
+    count: int,
+    own: Sensitivities,
+    n_links: int,
+    slopes: Array,
+    band: int,
+    lane: int,
+    step: int,
+    age: int,
+    wrap: int,
+) -> None:
+    """One to three outputs' derivatives at a step that follows `age` simulated ones.
+
+    They share the loads of the past.
+    """
+    zero, n_outputs, history = zeros(slopes, WIDE), len(slopes), own.history
+    factor, column = load(zero, own.by_step, (lane,)), band * slopes.shape[2]
+    a = b = c = factor * load(zero, own.gains, (first, column))
+    if count > 1:
+        b = factor * load(zero, own.gains, (first + 1, column))
+    if count > 2:
+        c = factor * load(zero, own.gains, (first + 2, column))
+    for i in range(n_links):
+        keep_rolled()
+        lag, link = item(own.links, (i, 1)), item(own.links, (i, 2))
+        if lag <= age:
+            place = ((step - lag) & wrap) * n_outputs + item(own.links, (i, 0))
+            past = load(zero, history, (band, place))
+            a += past * spread(zero, slopes, (first, link, lane))
+            if count > 1:
+                b += past * spread(zero, slopes, (first + 1, link, lane))
+            if count > 2:
+                c += past * spread(zero, slopes, (first + 2, link, lane))
+    now = (step & wrap) * n_outputs + first
+    store(history, (band, now), a)
+    if count > 1:
+        store(history, (band, now + 1), b)
+    if count > 2:
+        store(history, (band, now + 2), c)
 
 
-@piece
+@inlined
 def propagate(
-    weights: Array,
+    feedback: Feedback,
+    own: Sensitivities,
     plan: Array,
-    codes: Array,
-    n_inputs: int,
     wiring: Wiring,
     steps: Steps,
     first_step: int,
-    history: Array,
-    tiles: Array,
+    tile: Array,
+    trace: Array,
+    n_live: int,
     block: Array,
-    size: int,
-    traces: Array,
-) -> None:
-    """Turn the direct derivatives that `tile_jacobian` left in `block[:size]` into total ones.
+    at: int,
+) -> int:
+    """Turn a tile's `own.factors` into total derivatives, and write them to `block[:, at:]`.
 
-    Only the measured outputs get them, each step's multiplied by the root of its weight.
+    Only the scored steps' measured outputs get a place there, each with the root of its weight
+    and with its error last. Returns where they end. Up to a register beyond that is overwritten.
     """
-    slopes, observed = new_slopes(wiring, len(history), tiles)
-    network, roots = (weights, plan, codes, n_inputs, wiring, steps), np.empty(DOUBLES)
-    restart = first_step
-    while first_step - restart < wiring.longest_lag and not steps.restarts[restart]:
-        restart -= 1
-    zero, n_lanes = zeros(tiles, NARROW), len(WIDE) * DOUBLES
-    for at in range(0, min(len(tiles) * n_lanes, len(steps.rows) - first_step), DOUBLES):
-        index, start = at // n_lanes, first_step + at
-        if at % n_lanes == 0:
-            _lag_slopes(*network, start, tiles[index], traces[index], slopes, observed)
-        end, place = min(start + DOUBLES, len(steps.rows)), start & (history.shape[1] - 1)
-        for output in range(len(history)):
-            for i in range(0, size - 1, DOUBLES):
+    _lag_slopes(feedback, plan, wiring, steps, first_step, tile, trace)
+    slopes, zero, n_measured = feedback.slopes, zeros(tile, WIDE), wiring.measured.shape[1]
+    (n_outputs, _, n_lanes), wrap = slopes.shape, history_length(wiring) - 1
+    n_links, n_steps = _active_links(wiring, slopes, own.links), len(steps.rows) - first_step
+    first_age = 0
+    while first_age < wiring.longest_lag and not item(steps.restarts, (first_step - first_age,)):
+        first_age += 1
+    for band in range(-(-n_live // n_lanes)):
+        column, age, count = band * n_lanes, first_age, 0
+        width = min(n_lanes, n_live - column)
+        for i in range(0, width, DOUBLES):
+            for lane in range(0, n_lanes, DOUBLES):
                 keep_rolled()
-                transpose(block, (i, output, at), history[output], (place, i))
-        plain = True
-        for step in range(start, start + DOUBLES):
-            if step < end:
-                restart = step if item(steps.restarts, (step,)) else restart
-                lane = (step - first_step) % n_lanes
-                _carry(wiring.links, slopes, lane, step, step - restart, history)
-            roots[step - start] = item(steps.scored, (step,)) if step < end else 0.0
-            plain &= roots[step - start] == 1
-        root = load(zero, roots, (0,))
-        for output in range(wiring.measured.shape[1]):
-            errors = load(zero, block, (size - 1, output, at))  # they take no part in it
-            for i in range(0, size - 1, DOUBLES):
+                transpose(own.factors, (column + i, lane), own.by_step, (lane, i))
+        for lane in range(min(n_lanes, n_steps)):
+            step, first = first_step + lane, np.intp(0)
+            age = 0 if item(steps.restarts, (step,)) else age
+            place = own, n_links, slopes, band, lane, step, age, wrap
+            while n_outputs - first >= 3 and n_outputs - first != 4:
+                _carry(first, np.intp(3), *place)
+                first += 3
+            while n_outputs - first >= 2:
+                _carry(first, np.intp(2), *place)
+                first += 2
+            if n_outputs == 1:
+                _carry(first, np.intp(1), *place)
+            age, root = age + 1, item(steps.scored, (step,))
+            for output in range(n_measured if root > 0 else 0):
                 keep_rolled()
-                transpose(history[output], (place, i), block, (i, output, at))
-            store(block, (size - 1, output, at), errors)
-            for i in range(0 if plain else size):
+                total = load(zero, own.history, (band, (step & wrap) * n_outputs + output))
+                store(own.scored, (count,), total * root)
+                count += 1
+        for i in range(0, width, DOUBLES):
+            for row in range(0, count, DOUBLES):
                 keep_rolled()
-                weighted = load(zero, block, (i, output, at)) * root
-                store(block, (i, output, at), where(root > 0.0, weighted, 0.0))
+                transpose(own.scored, (row, i), block, (column + i, at + row))
+    for lane in range(min(n_lanes, n_steps)):
+        root = item(steps.scored, (first_step + lane,))
+        for output in range(n_measured if root > 0 else 0):
+            keep_rolled()
+            put(block, (n_live, at), item(own.factors, (n_live + output, lane)) * root)
+            at += 1
+    return at
