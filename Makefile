@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(BIN)/pytest -m "not slow" -n auto --dist worksteal
 
-# Needs Chromium with its driver, Octave, C and C++ compilers, the one for Arm with newlib, and iproute2.
+# Needs the system packages that .ci/run installs.
 test-slow: $(VENV)/installed-launchers
 	$(BIN)/pytest -m slow -rs
 
