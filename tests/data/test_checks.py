@@ -241,3 +241,11 @@ def test_a_dead_time_is_found_under_control():
     # Logged before the wait, the input answers at once and acts late.
     found = checked(series(u[20:], y[:-20]))
     assert found.feedback and found.dead_times[0] == pytest.approx(21, abs=2)
+
+
+def test_two_outliers_side_by_side_are_no_peak():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (500, 2))
+    x[:6] = [[0.1, 0.1], [0.101, 0.101], [-0.8, 0.7], [0.6, -0.9], [-0.5, -0.4], [0.9, 0.5]]
+    y = np.exp(x[:, 0]) + x[:, 1] + rng.normal(0, 0.02, 500) + 50 * (np.arange(500) < 6)
+    assert missing(checked(table(x, y)).train[0].outputs) == [*range(6)]

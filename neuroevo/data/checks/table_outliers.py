@@ -68,9 +68,11 @@ def _in_company(u: Floats, errors: Floats, suspects: Bools) -> bool:
     spread = np.std(u, axis=0) + 1e-9
     closest = np.argsort(np.std(u[rows], axis=0) / spread + (spread < 1e-6))[:2]
     places = (u / spread)[:, closest]
-    alike = 0
+    alike = 0.0
     for row in rows:
         distance = np.square(places - places[row]).sum(axis=1)
         distance[row] = np.inf
-        alike += suspects[near := distance.argmin()] and errors[near] * errors[row] > 0
-    return bool(alike / len(rows) > 0.3 + suspects.mean())
+        near = distance == distance.min()  # many rows, if the inputs are labels or levels
+        alike += float(np.mean(suspects[near] & (errors[near] * errors[row] > 0)))
+    # A chance pair of neighbours counts twice, and would otherwise make a peak of a few outliers.
+    return bool((alike - 1) / len(rows) > 0.3 + suspects.mean())
