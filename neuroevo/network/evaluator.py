@@ -71,20 +71,19 @@ class Evaluator(ABC, Generic[Part]):
         seconds = self.n_rows * row_seconds
         n_parts = 1 << bisect.bisect(JACOBIAN_PARTS_FROM_SECONDS, seconds)
         parts = self._in_parts(min(n_parts, max(2, len(self.parts))))
-        # The allocator would hand many smaller arrays back to the system, and pay for it each time.
-        sums = [np.empty((len(parts), *product_shape(size))) for size in sizes]
 
-        def fill(job: tuple[int, int]) -> None:
-            row, part = job
-            one = slice(row, row + 1)
-            self._gram(layout, weights[one], mask[one], live[row], parts[part], sums[row][part])
+        def gram_of(row: int) -> Floats:
+            size, one = sizes[row], slice(row, row + 1)
+            sums, gram = np.empty((len(parts), *product_shape(size))), np.empty((size + 1,) * 2)
 
-        jobs = list(itertools.product(range(len(weights)), range(len(parts))))
-        parallel_map(fill, jobs, len(live) * seconds)
-        grams: list[Floats] = [np.empty((size + 1, size + 1)) for size in sizes]
-        for own, gram in zip(sums, grams, strict=True):
-            join_parts(own, scale, gram)
-        return grams
+            def fill(part: int) -> None:
+                self._gram(layout, weights[one], mask[one], live[row], parts[part], sums[part])
+
+            parallel_map(fill, range(len(parts)), seconds)  # threads share it if it is alone
+            join_parts(sums, scale, gram)
+            return gram
+
+        return parallel_map(gram_of, range(len(live)), len(live) * seconds)
 
     @abstractmethod
     def lone(self, layout: Layout, mask: Bools, live: Bools) -> Lone:
