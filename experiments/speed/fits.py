@@ -64,6 +64,10 @@ def _compared(work: str, ours: list[Result], peer: str, theirs: list[Result]) ->
     return row(work, text, f"{peer}: {beside}", f"{other / own:.1f}x")
 
 
+def _plants(count: int) -> str:
+    return f"{count} plant{'s' * (count > 1)}"
+
+
 def default_fit(options: Options):
     sizes = options.cases(SIZES)
     cases = [drawn_case(options, rows, number) for rows, count in sizes for number in range(count)]
@@ -71,7 +75,7 @@ def default_fit(options: Options):
     theirs = _fits(options.released, cases) if options.released else []
     for rows, count in sizes:
         own, first = slice(first, first + count), first + count
-        work = f"The default fit, {options.rows(rows):,} rows, {count} plant{'s' * (count > 1)}"
+        work = f"The default fit, {options.rows(rows):,} rows, {_plants(count)}"
         yield _compared(work, ours[own], "0.1.0", theirs[own])
     beside = f"0.1.0: {theirs[-1].megabytes:.0f} MB" if theirs else ""
     yield row("Peak memory of that last fit", f"{ours[-1].megabytes:.0f} MB", beside)
@@ -82,7 +86,7 @@ def jax_sysid(options: Options):
     for case in cases:
         found = peers.fit_jax_sysid(case[:1], case[1:], WARMUP)
         theirs.append(Result(found.seconds, _error(found.free_runs[0], case)))
-    work = f"The default fit, {options.rows(1_000):,} rows, {len(cases)} plants"
+    work = f"The default fit, {options.rows(1_000):,} rows, {_plants(len(cases))}"
     yield _compared(work, _fits(sys.executable, cases), "jax-sysid", theirs)
 
 

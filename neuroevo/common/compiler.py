@@ -55,9 +55,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def _place(self, signature: Any, codegen: Any) -> tuple[Path, bytes]:
         """An entry's file, and all that its code depends on."""
-        key = repr(self._index_key(signature, codegen)).encode()
+        *target, (bytecode, closure) = self._index_key(signature, codegen)
+        key = repr((*target, closure)).encode()  # without the code, so an edit replaces its entry
         name = f"{self._impl.filename_base}.{hashlib.sha256(key).hexdigest()[:16]}.nbc"
-        return Path(self.cache_path, name), key + self._source
+        return Path(self.cache_path, name), key + bytecode.encode() + self._source
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled function, or None if its entry is missing, stale or damaged."""
