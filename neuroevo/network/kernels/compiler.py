@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
 import numba
+import numpy as np
 
 from neuroevo.common.compiler import Function, cached
 
@@ -14,6 +16,9 @@ _HERE = Path(__file__).parent
 # numba notices a change only in a function's own file, and kernels call across these.
 _SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "layout.py"]
 _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+# numba compiles a callee once more for each bare constant that it may be passed. This hides one.
+variable = cast(Callable[[int], int], np.intp)
 
 
 def kernel(function: Function) -> Function:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.compiler import inlined, kernel, variable
 from neuroevo.network.kernels.patch import PATCH_COLUMNS, PATCH_ROWS, add_patch
 from neuroevo.network.kernels.rows import column_gains, tile_factors
 from neuroevo.network.kernels.through_time import new_feedback, new_sensitivities, propagate
@@ -90,7 +90,7 @@ def fill_gram(
     """
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     network, plan, n_lanes = compact[0], plans[0], tiles.shape[2]
-    columns, n_live = np.empty(len(live), np.int64), np.intp(0)
+    columns, n_live = np.empty(len(live), np.int64), variable(0)
     for i in range(len(live)):
         columns[i], n_live = n_live if live[i] else -1, n_live + live[i]
     whole_vectors = -(-(n_live + n_outputs) // n_lanes) * n_lanes
@@ -110,19 +110,19 @@ def fill_gram(
     # A spare register's width keeps the block's rows out of each other's cache set.
     block = aligned_zeros((size + DOUBLES, length + DOUBLES), np.float64)
     y, trace = new_scratch(len(codes), n_outputs, n_lanes, tiles.dtype)
-    shape, at = (network, plan, codes, n_inputs, columns, n_live), np.intp(0)
+    shape, at = (network, plan, codes, n_inputs, columns, n_live), variable(0)
     for index in range(len(tiles)):
         tile = tiles[index]
         if wiring is None:
             tile_factors(*shape, tile, y, trace, block, at)
             at += n_lanes
         else:
-            tile_factors(*shape, tile, y, trace, sensitivities.factors, np.intp(0))
+            tile_factors(*shape, tile, y, trace, sensitivities.factors, variable(0))
             run = feedback, sensitivities, plan, wiring, steps
             at = propagate(*run, index * n_lanes, tile, trace, n_live, block, at)
         if at + a_tile > length or index == len(tiles) - 1:
             _add_gram(block, size, at, product)
-            at = np.intp(0)
+            at = variable(0)
     if wiring is None:
         _apply_gains(product, gains, n_live, gram)
 

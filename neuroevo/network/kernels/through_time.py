@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.network.kernels.compiler import inlined, kernel, piece
+from neuroevo.network.kernels.compiler import inlined, kernel, piece, variable
 from neuroevo.network.kernels.rows import target_column
 from neuroevo.network.kernels.units import (
     N_CODES,
@@ -289,17 +289,17 @@ def propagate(
                 keep_rolled()
                 transpose(own.factors, (column + i, lane), own.by_step, (lane, i))
         for lane in range(min(n_lanes, n_steps)):
-            step, first = first_step + lane, np.intp(0)
+            step, first = first_step + lane, variable(0)
             age = 0 if item(steps.restarts, (step,)) else age
             place = own, n_links, slopes, band, lane, step, age, wrap
             while n_outputs - first >= 3 and n_outputs - first != 4:
-                _carry(first, np.intp(3), *place)
+                _carry(first, variable(3), *place)
                 first += 3
             while n_outputs - first >= 2:
-                _carry(first, np.intp(2), *place)
+                _carry(first, variable(2), *place)
                 first += 2
             if n_outputs == 1:
-                _carry(first, np.intp(1), *place)
+                _carry(first, variable(1), *place)
             age, root = age + 1, item(steps.scored, (step,))
             for output in range(n_measured if root > 0 else 0):
                 keep_rolled()
