@@ -205,9 +205,9 @@ class ValidatedError(NetworkObjective):
             return self._judge.verdict(network, n_units > 0)
 
         verdicts = meter.map(verdict, [self.cost(mask) / 10 for mask in individuals.mask])
-        fitness, validation, size, memory = np.array([each[:4] for each in verdicts]).T
+        fitness, validation, size, memory, surprise = np.array([each[:5] for each in verdicts]).T
         scored = replace(individuals, fitness=fitness)
-        scored = scored.with_traits(validation=validation, size=size, memory=memory)
+        scored = scored.with_traits(validation=validation, size=size, memory=memory, surprise=surprise)
         self.archive.offer(self, scored)
         return scored
 

@@ -103,6 +103,13 @@ class Phenotype:
         errors = evaluator.errors(self.layout, self.weights, self.mask)
         return errors[evaluator.scored], self.folds.is_held[rows[evaluator.scored]]
 
+    def follows(self, horizon: int) -> Bools:
+        """For each of `errors`, whether it comes one step after the one before, in the same run."""
+        course = self.folds.course(self.design, horizon, True)
+        scored = self.evaluator(horizon, True).scored
+        goes_on = ~course.restarts[1:] if isinstance(course, Steps) else np.diff(course) == 1
+        return np.append(False, goes_on & scored[:-1])[scored]
+
     def equations(self, horizon: int, weights: Floats | None = None) -> NormalEquations:
         """Over the free weights."""
         weights, errand = self.weights if weights is None else weights, self._errand(horizon)

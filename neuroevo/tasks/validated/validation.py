@@ -39,10 +39,11 @@ class Verdict(NamedTuple):
     validation: float
     size: float  # the model's parameters
     memory: float  # how many of its errors say as much as one independent error
+    surprise: float
     by_output: Floats  # the held-out error of each
 
 
-FAILED = Verdict(math.inf, math.inf, math.inf, 1.0, np.full(1, np.inf))
+FAILED = Verdict(math.inf, math.inf, math.inf, 1.0, math.inf, np.full(1, np.inf))
 
 
 class Judge:
@@ -85,10 +86,17 @@ class Judge:
             * (HELD_OUT_CHARGE / math.sqrt(independent) if held.any() else FITTED_CHARGE)
         )
         fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
+        surprise = 1.0
+        if folds.stretches:
+            follows = network.follows(folds.longest)[: len(held)]
+            surprise = max(whitened(errors, follows), EXACT**2)
+            surprise *= math.exp(min(T("wc", 2) * freedom / self.n_values, 50))
+            beta = T("beta", 1)
+            fitness = float((fitness * np.float64(surprise)**beta) ** (1 / (1 + beta * T("wn", 1))))
         if not fitness < math.inf:
             return FAILED
         return Verdict(
-            fitness, validation, network.size, remembered, np.mean(errors[judged] ** 2, axis=0)
+            fitness, validation, network.size, remembered, surprise, np.mean(errors[judged] ** 2, axis=0)
         )
 
 
@@ -103,3 +111,17 @@ def memory(errors: Floats) -> float:
     # White noise alone would add 2 / n for each lag.
     total = 2 * np.sum((covariance / covariance[0]) ** 2) - 1
     return max(1.0, float(total / (1 + 2 * (len(covariance) - 1) / errors.size)))
+
+
+def whitened(errors: Floats, follows: Bools) -> float:
+    """The mean square of what the errors' own past cannot predict, by Burg's method."""
+    forward = backward = errors.T
+    usable = follows
+    for _ in range(T("wo", 2)):
+        usable = usable[1:] & usable[:-1] if usable is not follows else follows[1:]
+        forward, backward = forward[:, 1:] * usable, backward[:, :-1] * usable
+        power = np.vecdot(forward, forward) + np.vecdot(backward, backward) + 1e-300
+        reflection = (2 * np.vecdot(forward, backward) / power)[:, None]
+        forward, backward = forward - reflection * backward, backward - reflection * forward
+    count = np.count_nonzero(usable) * len(forward)
+    return float(np.vdot(forward, forward) / count if count else np.mean(errors**2))
