@@ -14,6 +14,8 @@ from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A warm-up is shortened until this share of the rows is left after it.
 _ROWS_LEFT = 0.6
+# Short runs have at least so many rows, and cover at most this share of all.
+_SHORTEST_RUN, _SHORT_SHARE = 16, T("sshare", 0.4)
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -76,9 +78,9 @@ class Stretches:
         horizon of 1 every step is observed, and each span is one run.
         """
         runs = self.spans if horizon == 1 else self._cut(horizon)
-        length = max(T("slen", 1) * self.warmup, 16)
+        length = max(self.warmup, _SHORTEST_RUN)
         short = self._cut(length) if starts > len(runs) else []
-        count = min(starts - len(runs), int(len(short) * T("sshare", 0.75)))
+        count = min(starts - len(runs), int(len(short) * _SHORT_SHARE))
         pieces = np.array(runs + _evenly(short, max(0, count)))
         lengths = pieces[:, 1] - pieces[:, 0] + lead
         age = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)

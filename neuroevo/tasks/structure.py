@@ -19,6 +19,9 @@ from neuroevo.tasks.training_data import TrainingData
 
 # The range of a new unit's spread over the data, from nearly linear to a sharp step.
 GENTLEST, SHARPEST = T("gentlest", 0.4), T("sharpest", 4.0)
+# An activation is drawn as if the network had so many more units of it.
+TURNING_START, STEADY_START = T("cturn", 0.15), 0.5
+ALONE = 0.2  # the share of new units that feed one output or state alone
 _SAMPLED_ROWS = 200
 
 
@@ -85,9 +88,8 @@ class NetworkObjective(Objective):
         # and extrapolate worse, so they come seldom at first.
         codes, n_codes = layout.codes[free], len(ACTIVATIONS)
         has = np.bincount(layout.codes[self.n_linear :][on[self.n_linear :]], minlength=n_codes)
-        chances = (
-            has[codes] + np.where(layout.turns_back[free], T("cturn", 0.15), T("csteady", 0.5))
-        ) / np.bincount(codes)[codes]
+        head_start = np.where(layout.turns_back[free], TURNING_START, STEADY_START)
+        chances = (has[codes] + head_start) / np.bincount(codes)[codes]
         # Places are few, so the unlikely ones must not be drawn merely to fill the count.
         keys = rng.exponential(size=len(free)) / chances
         count = min(count, len(free))
@@ -107,7 +109,7 @@ class NetworkObjective(Objective):
             [measured, ~measured if not measured.all() else measured, measured | True]
         )
         fed = patterns[rng.integers(3, size=count)]
-        alone = np.flatnonzero(rng.random(count) < T("alone", 0.2))
+        alone = np.flatnonzero(rng.random(count) < ALONE)
         fed[alone] = np.arange(len(outputs)) == rng.integers(len(outputs), size=(len(alone), 1))
         if len(working):
             models = rng.choice(working, count)
@@ -125,9 +127,8 @@ class NetworkObjective(Objective):
 
         own.inputs[new] = own.gains[new] = 0.0
         own.inputs[new[:, None], inputs] = directions * stretch[:, None]
-        own.biases[new] = -(sums[rng.integers(len(sums), size=count), range(count)] * stretch)[
-            :, None
-        ]
+        knees = sums[rng.integers(len(sums), size=count), range(count)]
+        own.biases[new] = -(knees * stretch)[:, None]
         own.biases[new, 1] += 2 * rng.standard_normal(count)  # makes a wavelet even or odd
         on[new], connections[new] = True, False
         connections[new[:, None], inputs] = linked

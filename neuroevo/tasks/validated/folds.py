@@ -14,8 +14,10 @@ from neuroevo.tasks.design import Design
 from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
-# A long series is sampled in about this many spans.
-_SPANS = T("spans", 7)
+# A search takes at most about this many rows, and its last training all.
+SEARCHED_ROWS = T("searched", 8_000)
+# A longer series is sampled in about this many spans, and no run in its training is longer than so.
+_SPANS, _LONGEST_RUN = T("spans", 7), T("wideh", 3_000)
 # A fold of a series has so many blocks. Short ones would let a network interpolate a slow drift.
 _BLOCKS = T("blocks", 2)
 # The longest runs are joined by short ones, until there are this many starts.
@@ -37,6 +39,7 @@ class Folds:
         """Hold out the fold `held` of `count`, among about `most` rows at most."""
         self.count, self.stretches, self.longest, self.warmup = count, None, 1, 0
         self.everything, self.most_horizon = None, horizon
+        self.groups: Ints | None = None  # of a table's rows, numbered from 0
         self._steps: dict[tuple[int, int, bool], Steps] = {}
         if data.dynamics:
             self.stretches = Stretches.of(data, warmup)
@@ -47,8 +50,8 @@ class Folds:
             self.longest = int(
                 min(horizon, max(end - first for first, end in self.stretches.spans))
             )
-            if self.n_available > T("searched", 8000) and horizon == np.inf:
-                self.longest = min(self.longest, T("wideh", 3000))
+            if self.n_available > SEARCHED_ROWS and horizon == np.inf:
+                self.longest = min(self.longest, _LONGEST_RUN)
             rows = self.stretches.rows
             rows = rows[data.measured[rows]]
             # The first fold has the end of the data, which is most like a test.
@@ -60,9 +63,9 @@ class Folds:
             if len(rows) > most:
                 rows = np.sort(rng.choice(rows, int(most), replace=False))
             groups = None if data.groups is None else data.groups[rows]
-            folds = assign_folds(
-                related_rows(data.signals[rows, : data.n_inputs], groups), count, rng
-            )
+            related = related_rows(data.signals[rows, : data.n_inputs], groups)
+            folds = assign_folds(related, count, rng)
+            self.groups = None if groups is None else related
         self.rows, self.is_held = rows, np.zeros(len(data.signals), np.bool_)
         # If all rows are related, none can be held out, and the fitted ones have to judge.
         self.is_held[rows] = (folds == held) & (folds != held).any()

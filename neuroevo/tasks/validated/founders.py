@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.common.arrays import Floats
-from neuroevo.common.tune import T
 from neuroevo.network.terms import Regressor
 from neuroevo.search.population import Population
 from neuroevo.tasks.design import Design
@@ -19,8 +18,8 @@ if TYPE_CHECKING:
     from neuroevo.tasks.validated.objective import ValidatedError
 
 ORDERS = (1, 2, 3, 4, 6, 8)
-# Of random individuals with states, the share that start from a linear fit.
-FITTED_SHARE = T("fitted", 0.55)
+# The share of random individuals that have states, and of those that start from a linear fit.
+STATES_SHARE, FITTED_SHARE = 0.6, 0.55
 # An output that changes by less than this share of its spread in a step may be an integral.
 _SLIGHT_CHANGE = 0.1
 
@@ -36,7 +35,7 @@ class Founders:
         self.lag_sets = [] if asked else self.genome.lag_sets
         changes = np.nan_to_num(np.diff(data.targets, axis=0)).std(axis=0)
         self.may_integrate = bool(data.dynamics and (changes < _SLIGHT_CHANGE).all())
-        self.most_drawn = np.clip(np.sqrt(objective.n_values) / T("draw", 3), 2, 24)  # units
+        self.most_drawn = np.clip(np.sqrt(objective.n_values) / 3, 2, 24)  # units
         driving = default_regressors(data, with_states=True) if self.orders else ()
         self.starts = StateSpaceStarts(data, tuple(r for r in driving if r in self.genome.places))
 
@@ -49,13 +48,13 @@ class Founders:
         if self.objective.folds.longest == 1 or self.objective.task.settings.horizon:
             return found
         # Under a slow disturbance, a short horizon gives the better estimate of a free run too.
-        return found + [each.with_traits(horizon=h) for h in T("fh", [1]) for each in found[1:]]
+        return found + [each.with_traits(horizon=1) for each in found[1:]]
 
     def random(self, rng: np.random.Generator) -> Population:
         """Random lags or states, with random units that have no gain yet."""
         objective, fewest = self.objective, 0
-        if self.orders and (not self.lag_sets or rng.random() < T("pstates", 0.6)):
-            order = int(rng.choice(self.orders[: T("maxorder", 5)]))
+        if self.orders and (not self.lag_sets or rng.random() < STATES_SHARE):
+            order = int(rng.choice(self.orders[:5]))
             fewest = int(rng.random() > FITTED_SHARE)
             matrix = self.starts.random(order, rng) if fewest else self.starts.fitted(order)
             individual = self.with_states(matrix)

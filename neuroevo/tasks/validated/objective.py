@@ -11,7 +11,6 @@ import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
 from neuroevo.common.limits import MAX_JACOBIAN_WEIGHTS
-from neuroevo.common.tune import T
 from neuroevo.network.layout import Part
 from neuroevo.network.model import Model
 from neuroevo.network.row_evaluator import untiled
@@ -23,7 +22,7 @@ from neuroevo.tasks.adoption import adopted
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.structure import NetworkObjective, Visit
 from neuroevo.tasks.validated.archive import Archive
-from neuroevo.tasks.validated.folds import Folds
+from neuroevo.tasks.validated.folds import SEARCHED_ROWS, Folds
 from neuroevo.tasks.validated.founders import Founders
 from neuroevo.tasks.validated.genome import Genome
 from neuroevo.tasks.validated.phenotype import Phenotype
@@ -34,8 +33,6 @@ from neuroevo.tasks.validated.validation import FAILED, Judge, Verdict
 if TYPE_CHECKING:
     from neuroevo.tasks.network_task import NetworkTask
 
-# A search takes at most about this many rows, and its last training all.
-SEARCHED_ROWS = T("searched", 8_000)
 # For each output. A dynamic model gets fewer, as it often has to run in real time.
 MOST_SERIES_PARAMETERS, MOST_TABLE_PARAMETERS = 300, 3_000
 
@@ -45,8 +42,8 @@ class ValidatedError(NetworkObjective):
 
     Its individuals differ in structure, and carry these traits: `lineage`, shared with their
     ancestors; `age`, the trainings that those have had; `horizon` and `climbs`, which say how to
-    train them; `prior` and `uncertainty`, from their last training; and `validation`, `size` and
-    `memory` (of their errors), from which their fitness is made.
+    train them; `prior` and `uncertainty`, from their last training; and `validation`, `size`,
+    `memory` and `surprise` (of their errors), from which their fitness is made.
     """
 
     validates = True
@@ -207,7 +204,9 @@ class ValidatedError(NetworkObjective):
         verdicts = meter.map(verdict, [self.cost(mask) / 10 for mask in individuals.mask])
         fitness, validation, size, memory, surprise = np.array([each[:5] for each in verdicts]).T
         scored = replace(individuals, fitness=fitness)
-        scored = scored.with_traits(validation=validation, size=size, memory=memory, surprise=surprise)
+        scored = scored.with_traits(
+            validation=validation, size=size, memory=memory, surprise=surprise
+        )
         self.archive.offer(self, scored)
         return scored
 

@@ -130,13 +130,14 @@ class Phenotype:
     ) -> Evaluator[Any]:
         """The evaluator, after so many passes through it, of so many evaluations, are counted."""
         evaluator = self.evaluator(horizon, whole)
-        self.counter.add(passes * evaluations, passes * self._pass_work(evaluator))
+        self.counter.add(passes * evaluations, passes * self.pass_work(evaluator))
         return evaluator
 
     def _scale(self, evaluator: Evaluator[Any]) -> float:
         return 1 / (evaluator.n_scored * self.layout.n_measured) if evaluator.n_scored else math.inf
 
-    def _pass_work(self, evaluator: Evaluator[Any]) -> float:
+    def pass_work(self, evaluator: Evaluator[Any]) -> float:
+        """Of one pass through an evaluator's rows."""
         layout = self.layout
         per_row = 0.05 * layout.n_weights + 0.6 * layout.n_units
         if evaluator.step_seconds:
@@ -153,6 +154,6 @@ class Phenotype:
             is_small = evaluator.n_rows < _ROWS_FOR_THREADS
             lone = evaluator.lone(layout, self.mask, self.moving[0]) if is_small else None
             self._errands[horizon] = _Errand(
-                evaluator, lone, self._scale(evaluator), self._pass_work(evaluator), work
+                evaluator, lone, self._scale(evaluator), self.pass_work(evaluator), work
             )
         return self._errands[horizon]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
-from neuroevo.common.tune import T
 from neuroevo.search.objective import Box, NormalEquations, Objective
 from neuroevo.search.population import Population
 from neuroevo.tasks.validated.phenotype import Phenotype
@@ -22,8 +21,9 @@ class Posterior(Objective):
         """`at_start` is the error's Gauss-Newton model at the network's weights."""
         self.network, self.horizon, self.counter = network, horizon, network.counter
         diagonal = at_start.curvature.diagonal() + decay.diagonal()
-        # Powers of two, so that scaling there and back changes no bit.
-        self.steps = np.exp2(np.round(np.log2(diagonal + 1e-300) * -T("marq", 0.25)))
+        # Halfway between Levenberg's damping and Marquardt's. They are powers of two, so that
+        # scaling there and back changes no bit.
+        self.steps = np.exp2(np.round(np.log2(diagonal + 1e-300) * -0.25))
         self._products = self.steps[:, None] * self.steps
         self.decay = decay * self._products
         self.box = Box(box.lower / self.steps, box.upper / self.steps, box.binding)

@@ -24,6 +24,8 @@ EXACT = 1e-8
 FLAT, POLES, BIASES, FIRST_GAINS = range(4)
 # An expected variance counts as this many weights beside those observed.
 _TRUST, _FEATURE_TRUST = 1.0, T("ftrust", 0.3)
+# What aligned units may stray from their common directions, as a share of their variance.
+_ASIDE = 0.02
 # Directions flatter than this, after scaling to a unit diagonal, are lost in rounding.
 _JITTER = 1e-13
 
@@ -63,10 +65,10 @@ class Groups:
         own.inputs[path:] = self.first_feature + np.arange(layout.n_inputs)
         own.biases[path:], own.gains[path:] = BIASES, FIRST_GAINS + np.arange(layout.n_outputs)
         # Each group's variance before the data has spoken, with and without lags of the outputs.
-        self.expected = np.full((2, self.first_feature + layout.n_inputs), T("ex", 0.2))
-        self.expected[:, :FIRST_GAINS] = 1e4, T("poles", 4.0), 1.0
-        self.expected[:, FIRST_GAINS + data.n_outputs : first_linear] = T("exs", 0.05)
-        self.expected[:, first_linear + n_sources : self.first_feature] = T("exs", 0.05)
+        self.expected = np.full((2, self.first_feature + layout.n_inputs), 0.2)
+        self.expected[:, :FIRST_GAINS] = 1e4, 4.0, 1.0
+        self.expected[:, FIRST_GAINS + data.n_outputs : first_linear] = 0.05
+        self.expected[:, first_linear + n_sources : self.first_feature] = 0.05
         self.expected[:, self.first_feature :] = 0.4
         stepping = self.expected[int(data.dynamics is not None)]
         stepping[FIRST_GAINS : FIRST_GAINS + data.n_outputs] = steps**2
@@ -123,7 +125,7 @@ class Prior:
                 places = layout.split(np.arange(layout.n_weights)).inputs[units][:, read]
                 weights, places = network.weights[0, places], np.searchsorted(network.free, places)
                 spread = weights.T @ weights / len(units)
-                spread += np.diag(T("afloor", 0.02) * spread.diagonal() / len(units) + 1e-9)
+                spread += np.diag(_ASIDE * spread.diagonal() / len(units) + 1e-9)
                 matrix[places[:, :, None], places[:, None, :]] = self.uncertainty * np.linalg.inv(
                     spread
                 )

@@ -123,10 +123,10 @@ def _independent(
     """How many independent errors a training on that horizon has."""
     folds = objective.folds
     count = len(folds.fitted) * objective.data.n_outputs
-    if folds.stretches is None:
-        return count
     remembered = individual.traits["memory"][0]
+    if folds.stretches is None:
+        return count / float(np.fmax(remembered, 1.0))
     if horizon != folds.longest or np.isnan(remembered):
         remembered = memory(network.errors(horizon)[0][: len(folds.rows)])
     # Halved, because a fit leaves its own errors whiter than those on new data.
-    return float(max(min(count, FEWEST_INDEPENDENT), count / remembered / T("halve", 2)))
+    return float(max(min(count, FEWEST_INDEPENDENT), count / remembered / 2))

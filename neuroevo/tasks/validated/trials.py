@@ -10,6 +10,7 @@ import numpy as np
 from neuroevo.common.tune import T
 from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, trajectory
 from neuroevo.tasks.design import Design
+from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData
 from neuroevo.tasks.validated.folds import Folds
 from neuroevo.tasks.validated.phenotype import Phenotype
@@ -71,15 +72,16 @@ class Trials:
         length, settled = self.length, self.length // 3
         drift = np.mean((run[settled:length] - run[length + settled : 2 * length]) ** 2)
         observed = network.mse(1) / _NOISY_OBSERVER if network.design.is_observer else 0.0
+        worse = min(1 + drift / mse, _MOST_FOR_DRIFT)
         if self.long:
-            if (lead := network.design.lead) not in self._long_steps:
-                self._long_steps[lead] = self.long.steps(_LONG_ROWS, lead)
-            long = network.design.evaluator(layout, self._long_steps[lead])
-            network.counter.add(0, network._pass_work(long))
-            far = long.squared_errors(layout, network.weights, network.mask).item() / (
-                long.n_scored * layout.n_measured
-            )
-            return float(
-                max(1.0, far / mse) ** T("longp", 0.5) * math.sqrt(max(1.0, observed / mse))
-            )
-        return float(min(1 + drift / mse, _MOST_FOR_DRIFT) * math.sqrt(max(1.0, observed / mse)))
+            worse = math.sqrt(max(1.0, self._long_mse(network, self.long) / mse))
+        return float(worse * math.sqrt(max(1.0, observed / mse)))
+
+    def _long_mse(self, network: Phenotype, long: Stretches) -> float:
+        layout, lead = network.layout, network.design.lead
+        if lead not in self._long_steps:
+            self._long_steps[lead] = long.steps(_LONG_ROWS, lead)
+        evaluator = network.design.evaluator(layout, self._long_steps[lead])
+        network.counter.add(0, network.pass_work(evaluator))
+        total = evaluator.squared_errors(layout, network.weights, network.mask).item()
+        return total / (evaluator.n_scored * layout.n_measured)

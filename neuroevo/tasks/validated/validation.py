@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo.common.arrays import Floats
+from neuroevo.common.arrays import Bools, Floats, Ints
 from neuroevo.common.tune import T
 from neuroevo.tasks.training_data import TrainingData
 from neuroevo.tasks.validated.folds import Folds
@@ -16,20 +16,20 @@ from neuroevo.tasks.validated.prior import EXACT
 from neuroevo.tasks.validated.trials import Trials
 
 # Validation is noisy and has also chosen the structure, so a larger model must be clearly better.
-# These are shares of the RMSE: for each doubling of the size, and for having nonlinear units, of
-# which a part is divided by the rows.
-DOUBLING_CHARGE, NONLINEAR_CHARGE, FEW_ROWS_CHARGE = (
-    (0.003, T("dbl", 0.01)),
-    T("nl", 0.01),
-    T("few", 15),
-)
-# And for each parameter over the number of independent errors, with and without held-out rows.
-HELD_OUT_CHARGE, FITTED_CHARGE, FEWEST_JUDGED = T("sz", 1.0), T("szall", 0.6), T("minind", 8)
-# And for units that turn back, over the root of that number.
+# These are shares of the RMSE: for each doubling of the size, on a table and on a series,
+DOUBLING_CHARGE = (T("dblt", 0.003), 0.01)
+# for having nonlinear units, and more of that over the number of rows,
+NONLINEAR_CHARGE, FEW_ROWS_CHARGE = 0.01, 15
+# for each parameter over the number of independent errors, with and without held-out rows,
+HELD_OUT_CHARGE, FITTED_CHARGE = T("sz", 1.0), 0.6
+# and for units that turn back, over the root of that number.
 TURNING_CHARGE = T("wiggle", 1.0)
+FEWEST_JUDGED = 8  # independent errors
 # The fitness grows with these powers of how much worse the held-out rows are than the fitted
 # ones, and the short runs than the long ones.
-GAP_POWER, START_POWER = T("gap", 0.1), T("frs", 0.4)
+GAP_POWER, START_POWER = T("gap", 0.1), 0.4
+# The order of the autoregression that whitens the errors, and Akaike's charge for a parameter.
+WHITENING_ORDER, AKAIKE = T("wo", 2), T("wc", 2)
 
 
 class Verdict(NamedTuple):
@@ -39,6 +39,7 @@ class Verdict(NamedTuple):
     validation: float
     size: float  # the model's parameters
     memory: float  # how many of its errors say as much as one independent error
+    # The whitened errors' variance on all rows, with Akaike's charge. It is 1 for a table.
     surprise: float
     by_output: Floats  # the held-out error of each
 
@@ -71,9 +72,10 @@ class Judge:
             validation *= self.trials.fragility(network, validation)
         if len(short):
             validation *= max(1.0, short.mean() / max(squares.mean(), EXACT**2)) ** START_POWER
-        remembered = 1.0
         if folds.stretches:
             remembered = max(memory(errors[~held]), memory(errors[held]) if held.any() else 1.0)
+        else:
+            remembered = _design_effect(errors, folds.groups)
         independent = max(self.n_values / remembered, FEWEST_JUDGED)
         # States can be mixed in any way, so that many of their weights say nothing.
         freedom = len(network.free) - network.layout.n_states**2
@@ -88,16 +90,24 @@ class Judge:
         fitness = validation * max(1.0, mse / fitted) ** GAP_POWER * math.exp(2 * min(charge, 100))
         surprise = 1.0
         if folds.stretches:
+            # A slow disturbance leaves few independent errors, which a search soon fits by luck.
+            # Whitened, they are many, and only what the inputs really explain lowers them.
             follows = network.follows(folds.longest)[: len(held)]
             surprise = max(whitened(errors, follows), EXACT**2)
-            surprise *= math.exp(min(T("wc", 2) * freedom / self.n_values, 50))
-            beta = T("beta", 1)
-            fitness = float((fitness * np.float64(surprise)**beta) ** (1 / (1 + beta * T("wn", 1))))
+            surprise *= math.exp(min(AKAIKE * freedom / self.n_values, 50))
+            fitness *= np.float64(surprise) ** T("beta", 1)
         if not fitness < math.inf:
             return FAILED
-        return Verdict(
-            fitness, validation, network.size, remembered, surprise, np.mean(errors[judged] ** 2, axis=0)
-        )
+        by_output = np.mean(errors[judged] ** 2, axis=0)
+        return Verdict(fitness, validation, network.size, remembered, surprise, by_output)
+
+
+def _design_effect(errors: Floats, groups: Ints | None) -> float:
+    """How many errors of a table say as much as one, where those of a group are alike."""
+    if groups is None:
+        return 1.0
+    sums = sum(np.sum(np.bincount(groups, own) ** 2) for own in errors.T)
+    return max(1.0, float(sums / (np.vdot(errors, errors) + 1e-300)))
 
 
 def memory(errors: Floats) -> float:
@@ -105,7 +115,7 @@ def memory(errors: Floats) -> float:
     errors = errors[: 1 << 13]
     spectrum = np.fft.rfft(errors, 1 << (len(errors) * 5 // 4).bit_length(), axis=0)
     power = (spectrum.real**2 + spectrum.imag**2).sum(axis=1)
-    covariance = np.fft.irfft(power)[: 1 + len(errors) // T("memdiv", 10)]
+    covariance = np.fft.irfft(power)[: 1 + len(errors) // 10]
     if not 0 < covariance[0] < np.inf:
         return 1.0
     # White noise alone would add 2 / n for each lag.
@@ -114,11 +124,14 @@ def memory(errors: Floats) -> float:
 
 
 def whitened(errors: Floats, follows: Bools) -> float:
-    """The mean square of what the errors' own past cannot predict, by Burg's method."""
+    """The mean square of what the errors' own past cannot predict, by Burg's method.
+
+    `follows` marks the errors that come one step after the one before.
+    """
     forward = backward = errors.T
-    usable = follows
-    for _ in range(T("wo", 2)):
-        usable = usable[1:] & usable[:-1] if usable is not follows else follows[1:]
+    usable = np.ones(len(errors), np.bool_)
+    for order in range(1, WHITENING_ORDER + 1):
+        usable = usable[:-1] & follows[order:]
         forward, backward = forward[:, 1:] * usable, backward[:, :-1] * usable
         power = np.vecdot(forward, forward) + np.vecdot(backward, backward) + 1e-300
         reflection = (2 * np.vecdot(forward, backward) / power)[:, None]

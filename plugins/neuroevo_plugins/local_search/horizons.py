@@ -11,7 +11,6 @@ from neuroevo import (
     Population,
     Recipe,
     Search,
-    T,
     ValidatedError,
     check_range,
     register,
@@ -31,10 +30,13 @@ class Rehorizon(Mutation):
     # The chance that it starts one step ahead. That finds a strong nonlinearity, of which a
     # linear free run shows nothing, but noise in the outputs misleads it.
     climbs: float = 0.1
+    # The chance that it is drawn afresh whether its prior pulls its units to common directions,
+    # as suits a plant whose nonlinearity acts on few signals.
+    aligns: float = 0.25
 
     def __post_init__(self) -> None:
-        check_range("share", self.share, 0, 1)
-        check_range("climbs", self.climbs, 0, 1)
+        for name in ("share", "climbs", "aligns"):
+            check_range(name, getattr(self, name), 0, 1)
 
     def why_idle(self, objective: Objective, recipe: Recipe) -> str | None:
         if not (isinstance(objective, ValidatedError) and objective.folds.longest > 1):
@@ -47,7 +49,7 @@ class Rehorizon(Mutation):
         return offspring.with_traits(
             horizon=np.where(rng.random(size) < self.share, drawn, traits["horizon"]),
             aligned=np.where(
-                rng.random(size) < T("pal", 0.25), rng.integers(2, size=size), traits["aligned"]
+                rng.random(size) < self.aligns, rng.integers(2, size=size), traits["aligned"]
             ),
             climbs=np.where(rng.random(size) < self.climbs, 1.0, traits["climbs"]),
         )

@@ -18,6 +18,7 @@ from neuroevo import (
 )
 from neuroevo_plugins.strategies.finishing import (
     members_of_mean,
+    ranked,
     with_mean,
     with_model,
     without_idle_inputs,
@@ -26,7 +27,7 @@ from neuroevo_plugins.strategies.islands import Islands, independent, trained
 
 # The islands get this share of the work, and no new one starts in the last part of that.
 EXPLORING, SETTLING = T("explore", 0.8), 0.85
-# A fitness this low is rounding.
+# A validation error this low is rounding.
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
 # of independent errors. Less is the luck of many tries.
@@ -79,12 +80,12 @@ class Evolution:
             self.polish.step()
             self.answer = with_model(self.answer, _model(self.polish, self.polish.best))
             limit = 1 + T("final", 0.6) * self.objective.folds.is_partial
-            if share >= limit or hurry >= 1 or self.polish.best.fitness.item() < EXACT:
+            if share >= limit or hurry >= 1 or _is_exact(self.polish):
                 wide, self.polish = self.islands.objective_of(self.polish), None
                 self.answer = with_model(
                     self.answer, without_idle_inputs(wide, self.answer.solution)
                 )
-        elif progress < 1 and self.islands.searches[-1].best.fitness.item() > EXACT:
+        elif progress < 1 and not _is_exact(self.islands.searches[-1]):
             self.islands.step(run, may_settle=progress < SETTLING)
         else:
             self._finish(run, may_polish=hurry < 1)
@@ -114,17 +115,12 @@ class Evolution:
         worse = np.flatnonzero(~(final.fitness < WORSE * before.fitness))
         final = final.with_rows(worse, before.take(worse))
         models = [wide.solution(*each) for each in zip(final.weights, final.mask, strict=True)]
-        mses = final.traits["validation"][:-1]
-        # Held-out errors of different folds compare poorly, so the error on all rows has a say.
-        merits = (
-            mses * np.maximum(pool.fitness[:-1], mses)
-            if np.isfinite(mses).any()
-            else pool.fitness[:-1]
-        )
-        order = merits.argsort(kind="stable")
+        mses, order = final.traits["validation"], ranked(wide, pool, final)
+        self.answer = self._linear_outcome(models[-1])
+        if not len(order):
+            return
         search, lead = finalists[order[0]]
         count = independent(self.objective, lead)
-        self.answer = self._linear_outcome(models[-1])
         found = search.objective.outcome(lead)
         number = islands.searches.index(search) % len(islands.folds)
         scores = found.scores | self._baselines([number])
@@ -133,11 +129,12 @@ class Evolution:
             return
         self.answer = with_model(replace(found, scores=scores, linear=models[-1]), models[order[0]])
         limit = max(
-            mses[order[0]] * (1 + TOLERANCE / math.sqrt(count)), lead.traits["validation"][0]
+            mses[order[0]] * (1 + TOLERANCE / math.sqrt(count)),
+            T("lv", 1) * lead.traits["validation"][0],
         )
         members = (
             members_of_mean(wide, [models[i] for i in order], mses[order], limit)
-            if self.average
+            if self.average and not wide.network.states
             else []
         )
         if len(members) > 1:
@@ -168,6 +165,10 @@ class Evolution:
             by_size = [SizedModel(model, scores["validation_mean_rmse"])]
         answer, scores["validation_rmse"] = by_size[-1]
         return Outcome(answer, by_size, "validation", about_structure(answer), scores, model)
+
+
+def _is_exact(search: Search) -> bool:
+    return bool(search.best.traits["validation"][0] < EXACT)
 
 
 def _model(search: Search, individual: Population) -> Model:

@@ -6,8 +6,10 @@ import numpy as np
 
 from neuroevo import (
     Floats,
+    Ints,
     Model,
     Outcome,
+    Population,
     SizedModel,
     T,
     ValidatedError,
@@ -17,8 +19,31 @@ from neuroevo import (
 
 # A mean must lie this share below its members' average MSE, and each member must add this to that.
 WORTH_A_MEAN, WORTH_A_MEMBER = T("wm", 0.05), T("worthmean", 0.003)
-# An input is idle if the MSE rises without it by less than this many values' worth.
-IDLE = T("idle", 12)
+# Finalists of a series rank by their whitened errors, and these powers of their free runs' errors
+# and their sizes.
+FREE_RUN_SAY, SIZE_SAY = T("frs", 0.12), T("ss", 0.12)
+# An input is idle if the MSE rises without it by less than this many values' worth, or this many
+# for each weight on it, and by less than this share.
+IDLE, IDLE_WEIGHT, MOST_IDLE = 12, T("iw", 3), T("mi", 0.05)
+
+
+@np.errstate(all="ignore")  # one that failed on all rows comes last
+def ranked(wide: ValidatedError, held: Population, final: Population) -> Ints:
+    """The places of the finalists that beat the linear model, which is the last; the best first.
+
+    They were judged on `held`-out rows, and then trained on all to be the `final` ones.
+    """
+    mses, surprises = final.traits["validation"], final.traits["surprise"]
+    # The log-likelihood by which each beats the linear model, in whitened errors and free run.
+    evidence = np.log(surprises[-1] / surprises) + np.log(mses[-1] / mses) / final.traits[
+        "memory"
+    ] * T("gw", 1)
+    # Held-out errors of different folds compare poorly, so the error on all rows has a say.
+    merits = np.log(mses * np.maximum(held.traits["validation"], mses))
+    if wide.data.dynamics:
+        merits = FREE_RUN_SAY * merits + np.log(surprises * final.traits["size"] ** SIZE_SAY)
+    order = np.lexsort((held.fitness[:-1], merits[:-1]))
+    return order[~(evidence[order] < T("gate", 0) / wide.n_values)]
 
 
 def with_model(outcome: Outcome, model: Model) -> Outcome:
@@ -38,10 +63,11 @@ def without_idle_inputs(wide: ValidatedError, model: Model) -> Model:
         """With every input still read, so that empty cells leave the same rows."""
         return float(wide.verdict_on(replace(model, weights=weights)).by_output.mean())
 
-    present, share = mse(weights), min(IDLE / wide.n_values, 0.05)
+    present, readers = mse(weights), layout.switches(mask).connections.sum(axis=0)
     for column, (signal, _) in enumerate(model.regressors):
         if signal < len(model.input_names):
             trial = weights.copy()
+            share = min(max(IDLE, IDLE_WEIGHT * readers[column]) / wide.n_values, MOST_IDLE)
             layout.split(trial).inputs[:, column] = 0.0
             if (error := mse(trial)) <= present * (1 + share) < np.inf:
                 weights, present = trial, error

@@ -14,13 +14,13 @@ from neuroevo import (
     NormalEquations,
     Population,
     Search,
-    T,
     TopologyJump,
     check_range,
     jacobian_evaluations,
     register,
 )
 from neuroevo_plugins.structure.networks import networks_of
+from neuroevo_plugins.structure.thinning import thinned
 
 # A cautious and a bold correction of the other weights, relative to the mean curvature.
 DAMPINGS = (1e-3, 1e-6)
@@ -42,17 +42,20 @@ class Prune(TopologyJump):
 
     # Networks with more live weights are left alone: the work grows with their fourth power.
     max_weights: int = 300
-    share: float = 1.0
+    # If false, or under held-out folds, no removal is scored. This share of the individuals each
+    # lose a unit or some connections, and the selection judges them.
     scored: bool = True
+    share: float = 1.0
     # Those that the last call returned. They are not tried again until they change.
     settled: set[bytes] = field(init=False, repr=False, default_factory=set)
 
     def __post_init__(self) -> None:
         check_range("max_weights", self.max_weights, 1)
+        check_range("share", self.share, 0, 1)
 
     def jump(self, offspring: Population, search: Search) -> Population:
         if not self.scored or search.objective.validates:  # which judges only after training
-            return search.each(offspring, partial(_thinned, search), self.share)
+            return search.each(offspring, partial(thinned, search), self.share)
         offspring, done = search.score(offspring), []
         for index, size in enumerate(search.objective.live(offspring.mask).sum(axis=1)):
             individual = offspring.take([index])
@@ -149,71 +152,3 @@ def _detours(
         miss[-n_outputs:] += values[own][-n_outputs:]
         detours.append(-inverse[:, own] @ np.linalg.solve(inverse[own, own], miss))
     return np.vstack(detours)
-
-
-def _thinned(search: Search, individual: Population, rng: np.random.Generator) -> Population:
-    """Without a unit or some connections, on the word of the quadratic model alone."""
-    objective = networks_of(search)
-    layout, weights, mask = objective.layout, individual.weights.copy(), individual.mask.copy()
-    if not search.affords(jacobian_evaluations(int(objective.live(mask).sum()))):
-        return individual
-    with np.errstate(all="ignore"):
-        loss, live, curvature, _ = objective.equations(individual)
-        if not np.isfinite(loss + curvature.trace()):
-            return individual
-        scale = 1 / np.sqrt(curvature.diagonal() + 1e-300)
-        balanced = curvature * scale * scale[:, None] + T("pdamp", 1e-6) * np.eye(len(live))
-        inverse, values = np.linalg.inv(balanced), weights[0, live] / scale
-        numbers = layout.switches(np.arange(layout.n_switches))  # type: ignore[arg-type]
-        switch_of = np.full(layout.n_weights, -1)
-        layout.split(switch_of).inputs[...] = numbers.connections
-        units = (live - layout.n_outputs) // layout.unit_size
-        is_gain = (
-            live - layout.n_outputs
-        ) % layout.unit_size >= layout.unit_size - layout.n_outputs
-        nonlinear = np.unique(units[units >= objective.n_linear])
-        if len(nonlinear) and rng.random() < T("pstrip", 0.1):
-            mask[0, numbers.units[nonlinear]] = False
-            return individual.with_mask(mask).with_traits(climbs=1)
-        if len(nonlinear) and rng.random() < T("punit", 0.5):
-            options = []
-            for unit in nonlinear:
-                own = np.flatnonzero(units == unit)
-                miss = values[own] * is_gain[own]
-                pull = np.linalg.solve(inverse[own[:, None], own], miss)
-                options.append((miss @ pull * rng.lognormal(0, 1), unit, inverse[:, own] @ pull))
-            _, unit, detour = min(options, key=lambda option: option[0])
-            values, mask[0, numbers.units[unit]] = values - detour, False
-        else:
-            if layout.gain_switches:
-                layout.split(switch_of).gains[...] = numbers.gains
-            switches, spare = (
-                switch_of[live],
-                loss * np.exp(rng.uniform(np.log(0.003), np.log(0.1))),
-            )
-            # The quadratic model holds only so far, so no unit loses more than half.
-            quota = np.bincount(
-                units[switches >= 0] * 2 + is_gain[switches >= 0], minlength=2 * layout.n_units
-            )
-            quota[: 2 * objective.n_linear] *= 2
-            kinds = units * 2 + is_gain
-            quota //= 2
-            while True:
-                removable = (switches >= 0) & (quota[kinds] > 0)
-                harm = np.where(
-                    removable, values**2 / np.abs(inverse.diagonal()).clip(1e-300), np.inf
-                )
-                weakest = int(harm.argmin())
-                if not harm[weakest] < spare:
-                    break
-                spare, column = spare - harm[weakest], inverse[weakest] / inverse[weakest, weakest]
-                values -= column * values[weakest]
-                inverse -= np.outer(column, inverse[weakest])
-                mask[0, switches[weakest]], switches[weakest] = False, -1
-                quota[kinds[weakest]] -= 1
-    weights[0, live] = values * scale
-    return (
-        individual.with_weights(weights).with_mask(mask)
-        if np.isfinite(values).all()
-        else individual
-    )

@@ -25,6 +25,10 @@ from neuroevo import (
 )
 from neuroevo_plugins.structure.networks import networks_of
 
+# A network gets at most so many more units at once, and this share of those that it has: on a
+# table, and on a series.
+FIRST_UNITS, GROWTH = T("cnt0", 3), (T("cntt", 1.5), T("cnt1", 0.7))
+
 
 @register("sprout")
 @dataclass
@@ -36,6 +40,7 @@ class Sprout(TopologyJump):
     exchange: float = 0.5  # that a working unit makes way for the new one,
     aligned: float = 0.5  # that the new unit starts along the direction of a working one,
     reconnect: float = 0.3  # and that a cut connection comes back, with a weight of zero.
+    # If above 0, each individual itself grows, by the most promising of about so many random units.
     proposals: int = 0
 
     def __post_init__(self) -> None:
@@ -83,20 +88,10 @@ class Sprout(TopologyJump):
     ) -> Population:
         """With those of many proposed units that promise most."""
         objective = networks_of(search)
-        layout, edit, room = (
-            objective.layout,
-            Edit(objective, individual),
-            objective.room(individual),
-        )
-        n_units = int(edit.on[objective.n_linear :].sum())
-        count = min(
-            room,
-            1
-            + int(
-                rng.random() ** 2
-                * (T("cnt0", 3) + n_units * (T("cnt1", 0.7) if objective.data.dynamics else 1.5))
-            ),
-        )
+        layout, edit = objective.layout, Edit(objective, individual)
+        n_units = len(edit.units)
+        most = FIRST_UNITS + n_units * GROWTH[objective.data.dynamics is not None]
+        count = min(objective.room(individual), 1 + int(rng.random() ** 2 * most))
         n_free = int(objective.live(individual.mask).sum())
         if not count or not search.affords(
             1 + jacobian_evaluations(n_free + self.proposals * layout.n_outputs)
@@ -104,7 +99,7 @@ class Sprout(TopologyJump):
             return individual
         read = edit.connections[edit.working].any(axis=0)
         if n_units and rng.random() < self.reconnect:
-            unit = objective.n_linear + rng.choice(np.flatnonzero(edit.on[objective.n_linear :]), 1)
+            unit = rng.choice(edit.units, 1)
             for column in np.flatnonzero(read):
                 edit.connect(column, unit)
             if layout.gain_switches:
@@ -142,9 +137,8 @@ def _most_promising(
     units, owners, sizes = np.unique(owners, return_inverse=True, return_counts=True)
     chosen: list[int] = []
     for _ in range(min(count, len(units))):
-        promise = np.bincount(owners, pull**2 / (np.abs(novelty.diagonal()) + 1e-10)) / sizes ** T(
-            "szpow", 0.7
-        )
+        promise = np.bincount(owners, pull**2 / (np.abs(novelty.diagonal()) + 1e-10))
+        promise /= sizes**0.7  # more gains promise more by chance alone
         promise[chosen] = -1.0
         chosen.append(int(promise.argmax()))
         for gain in np.flatnonzero(owners == chosen[-1]):
