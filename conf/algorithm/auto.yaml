@@ -31,7 +31,7 @@ algorithm:
   settings:
     prune: {share: 0.25, scored: false}
     sprout: {share: 0.6, proposals: 32, aligned: 0.35, reconnect: 0.15}
-    levenberg_marquardt: {steps: 5, damping: 1.0e-4, tolerance: 1.0e-3}
+    levenberg_marquardt: {steps: 5, damping: 1.0e-4, tolerance: 1.0e-3, inherits: true}
   # The most nonlinear units of one network, and the activations to choose among.
   network: {nodes: 64, activations: [tanh, hinge, sinusoid, wavelet], density: 1.0}
   objective: {precision: float64, folds: 4}

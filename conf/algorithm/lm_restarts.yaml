@@ -8,7 +8,7 @@ algorithm:
   name: lm_restarts
   population: 1
   settings:
-    levenberg_marquardt: {steps: 5, damping: 1.0e-4, tolerance: 1.0e-3}
+    levenberg_marquardt: {steps: 5, damping: 1.0e-4, tolerance: 1.0e-3, inherits: true}
     restarts: {patience: 2, tolerance: 0.01}
   budget: {generations: 400}
   network: {nodes: 64, activations: [tanh, hinge, sinusoid, wavelet]}

@@ -21,6 +21,7 @@ from neuroevo.tasks.training_data import TrainingData
 GENTLEST, SHARPEST = T("gentlest", 0.4), T("sharpest", 4.0)
 # An activation is drawn as if the network had so many more units of it.
 TURNING_START, STEADY_START = T("cturn", 0.15), 0.5
+SWITCHES, SWITCH_SHARPNESS = T("sw", 0.08), T("sws", 20)  # their share, and how much sharper
 ALONE = 0.2  # the share of new units that feed one output or state alone
 _SAMPLED_ROWS = 200
 
@@ -122,12 +123,15 @@ class NetworkObjective(Objective):
             scaled = (sample @ along.T).std(axis=0) * np.exp(rng.uniform(-1.0, 1.0, count))
             sharpness = np.where(kin & (scaled > GENTLEST), scaled, sharpness)
             fed[kin] = feeds[models[kin, None], outputs]
+        # Friction and relays switch sharply where one signal, such as a speed, changes its sign.
+        is_switch = (kinds > 1 - SWITCHES) & ~layout.turns_back[new]
+        sharpness[is_switch] *= SWITCH_SHARPNESS
         sums = sample @ directions.T
         stretch = sharpness / np.maximum(sums.std(axis=0), 1e-3)
 
         own.inputs[new] = own.gains[new] = 0.0
         own.inputs[new[:, None], inputs] = directions * stretch[:, None]
-        knees = sums[rng.integers(len(sums), size=count), range(count)]
+        knees = sums[rng.integers(len(sums), size=count), range(count)] * ~is_switch
         own.biases[new] = -(knees * stretch)[:, None]
         own.biases[new, 1] += 2 * rng.standard_normal(count)  # makes a wavelet even or odd
         on[new], connections[new] = True, False

@@ -15,9 +15,9 @@ from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A search takes at most about this many rows, and its last training all.
-SEARCHED_ROWS = T("searched", 8_000)
+SEARCHED_ROWS = T("searched", 4_000)
 # A longer series is sampled in about this many spans, and no run in its training is longer than so.
-_SPANS, _LONGEST_RUN = T("spans", 7), T("wideh", 3_000)
+_SPANS, _LONGEST_RUN = T("spans", 4), T("wideh", 3_000)
 # A fold of a series has so many blocks. Short ones would let a network interpolate a slow drift.
 _BLOCKS = T("blocks", 2)
 # The longest runs are joined by short ones, until there are this many starts.
@@ -50,7 +50,7 @@ class Folds:
             self.longest = int(
                 min(horizon, max(end - first for first, end in self.stretches.spans))
             )
-            if self.n_available > SEARCHED_ROWS and horizon == np.inf:
+            if self.n_available > 2 * _LONGEST_RUN and horizon == np.inf:
                 self.longest = min(self.longest, _LONGEST_RUN)
             rows = self.stretches.rows
             rows = rows[data.measured[rows]]

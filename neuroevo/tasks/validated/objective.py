@@ -52,7 +52,7 @@ class ValidatedError(NetworkObjective):
     def __init__(self, task: NetworkTask) -> None:
         self.task, self.data, self.network = task, task.data, task.network
         self.counter, network = task.counter, task.network
-        self._take_rows(0)
+        self._take_rows(0, SEARCHED_ROWS)
         self.genome = genome = Genome(self.data, network, self.folds, task.runs_free)
         self.layout, self.regressors, self.n_linear = (
             genome.layout,
@@ -70,7 +70,7 @@ class ValidatedError(NetworkObjective):
         is_asked_for = network.exact or self.layout.n_states > 8
         self.most_parameters = MAX_JACOBIAN_WEIGHTS if is_asked_for else usual * self.data.n_outputs
 
-    def _take_rows(self, held: int | None) -> None:
+    def _take_rows(self, held: int | None, most: float) -> None:
         task, data, states = self.task, self.data, self.network.states
         is_open = data.dynamics is not None and None in data.dynamics.output_lags
         self.folds = Folds(
@@ -78,20 +78,20 @@ class ValidatedError(NetworkObjective):
             task.settings.folds or 2,
             held,
             task.warmup(with_states=is_open if states is None else states > 0),
-            math.inf if held is None else SEARCHED_ROWS,
+            most,
             (task.settings.horizon or math.inf) if task.runs_free else 1,
         )
         self.n_values = len(self.folds.rows) * data.n_outputs
         self.archive, self._judge = Archive(), Judge(data, self.folds)
 
-    def holding(self, fold: int | None) -> ValidatedError:
-        """The same genome with another fold held out, or with none and on all the rows."""
+    def holding(self, fold: int | None, rows: float = SEARCHED_ROWS) -> ValidatedError:
+        """The same genome with another fold held out, or none, among at most so many rows."""
         other = copy.copy(self)
-        other._take_rows(fold)
+        other._take_rows(fold, rows)
         return other
 
     def widened(self) -> ValidatedError:
-        return self.holding(None)
+        return self.holding(None, math.inf)
 
     def founders(self) -> Population:
         """The mean and the linear models, untrained: each of a lineage of its own."""
@@ -103,7 +103,7 @@ class ValidatedError(NetworkObjective):
         drawn = Population.concatenate([nobody, *(self._founders.random(rng) for _ in range(size))])
         # So that a newcomer can take another's place without inheriting its history.
         unset = dict.fromkeys(
-            ["age", "aligned", "horizon", "climbs", "uncertainty", "memory"], np.nan
+            ["age", "damping", "aligned", "horizon", "climbs", "uncertainty", "memory"], np.nan
         )
         return drawn.with_traits(
             **unset, prior=np.full((size, self.groups.expected.shape[1]), np.nan)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,7 +59,8 @@ def train(
     prior, age = objective.groups.prior(individual, network, part), individual.traits["age"][0]
     places, box = part.weights[network.free], objective.box
     box = Box(box.lower[places], box.upper[places], box.binding)
-    horizons = ladder(objective, individual, network)
+    # The local search may keep traits of its own, from turn to turn and for the next training.
+    horizons, traits = ladder(objective, individual, network), dict(individual.traits)
 
     def take_turns(horizon: int, most: int, boldness: float) -> None:
         cost = 2 * jacobian_evaluations(len(places)) + 2
@@ -82,7 +84,8 @@ def train(
                 equations,
                 box,
             )
-            found = improve(posterior, posterior.start)
+            found = improve(posterior, replace(posterior.start, _traits=traits))
+            traits.update(found.traits)
             before, after = posterior.start.fitness.item(), found.fitness.item()
             if after < before:
                 network.weights = posterior.solution(found.weights, found.mask)
@@ -108,7 +111,7 @@ def train(
     )
     return trained.with_traits(
         **{
-            **individual.traits,
+            **traits,
             "prior": prior.variances[None],
             "uncertainty": prior.uncertainty,
             "climbs": 0,

@@ -14,6 +14,7 @@ from neuroevo import (
     NormalEquations,
     Population,
     Search,
+    T,
     check_range,
     jacobian_evaluations,
     register,
@@ -45,6 +46,9 @@ class LevenbergMarquardt(LocalSearch):
     damping: float = 1e-2  # of the first step, relative to the mean curvature
     # An individual stops once a step lowers its loss by less than this share.
     tolerance: float = 1e-9
+    # Whether an individual hands its last damping on, as a trait, through any change. An
+    # ill-conditioned loss needs a damping that a few steps from the first one cannot reach.
+    inherits: bool = False
     # An individual that comes back unchanged goes on with the damping that it had reached.
     reached: dict[bytes, float] = field(init=False, repr=False, default_factory=dict)
 
@@ -56,6 +60,13 @@ class LevenbergMarquardt(LocalSearch):
     def improve(self, offspring: Population, search: Search) -> Population:
         weights = search.repair(offspring.weights).copy()
         damping = [self.reached.get(own.tobytes(), math.nan) for own in weights]
+        # Relative to the mean curvature. Each step notes its own here.
+        shares = np.full(len(weights), self.damping)
+        if self.inherits:
+            inherited = offspring.traits["damping"]
+            shares = np.where(
+                np.isnan(inherited), shares, np.minimum(inherited * T("inh", 2), T("inhmax", 1e-2))
+            )
         sizes = search.objective.live(offspring.mask).sum(axis=1).tolist()
         batch = max(1, MATRIX_VALUES // max(sizes) ** 2)
         for first in range(0, len(weights), batch):
@@ -65,27 +76,29 @@ class LevenbergMarquardt(LocalSearch):
                 cost = sum(jacobian_evaluations(sizes[place]) + 1 for place in places)
                 if not places or not search.affords(cost + len(weights)):
                     break
-                places = self._step(places, weights, damping, offspring.mask, search)
+                places = self._step(places, weights, damping, shares, offspring.mask, search)
         self.reached = {own.tobytes(): value for own, value in zip(weights, damping, strict=True)}
-        return offspring.with_weights(weights)
+        improved = offspring.with_weights(weights)
+        return improved.with_traits(damping=shares) if self.inherits else improved
 
     def _step(
         self,
         places: list[int],
         weights: Floats,
         damping: list[float],
+        shares: Floats,
         masks: Bools,
         search: Search,
     ) -> list[int]:
         """Move these individuals once, in place. Returns those that may gain from more."""
         found = search.objective.normal_equations(weights.take(places, 0), masks.take(places, 0))
-        waiting = {}
+        waiting, typicals = {}, {}
         for place, equations in zip(places, found, strict=True):
             typical = float(equations.curvature.trace()) / len(equations.live)
             if math.isfinite(typical + equations.loss):
-                waiting[place] = equations
+                waiting[place], typicals[place] = equations, typical
                 if math.isnan(damping[place]):
-                    damping[place] = self.damping * typical
+                    damping[place] = shares.item(place) * typical
                 else:
                     damping[place] = min(max(damping[place], 1e-18 * typical), typical)
         gaining = []
@@ -108,6 +121,7 @@ class LevenbergMarquardt(LocalSearch):
                 if gain > 0 and expected > 0:
                     weights[place] = trial
                     damping[place] *= max(1 / 3, 1 - (2 * min(1.0, gain / expected) - 1) ** 3)
+                    shares[place] = damping[place] / typicals[place]
                     del waiting[place]
                     if gain > self.tolerance * loss:
                         gaining.append(place)

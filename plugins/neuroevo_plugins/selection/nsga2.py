@@ -11,7 +11,7 @@ from neuroevo_plugins.deap_internals import nsga2_places
 FADING = T("fade", 0.7)
 # Size counts only down to this share of the smallest among the few best, and only within this
 # factor of the best fitness. Otherwise poor small networks would fill the population.
-FEW_BEST, SMALLEST, WORST = T("floorn", 2), T("floor", 0.8), T("band", 2.0)
+FEW_BEST, SMALLEST, WORST = T("floorn", 2), T("floor", 0.8), T("band", 3.0)
 
 
 @register("nsga2")

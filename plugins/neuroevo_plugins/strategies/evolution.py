@@ -17,16 +17,19 @@ from neuroevo import (
     about_structure,
 )
 from neuroevo_plugins.strategies.finishing import (
+    beats,
+    concluded,
     members_of_mean,
+    models,
     ranked,
-    with_mean,
+    retrained,
     with_model,
-    without_idle_inputs,
 )
-from neuroevo_plugins.strategies.islands import Islands, independent, trained
+from neuroevo_plugins.strategies.islands import Islands, independent
 
-# The islands get this share of the work, and no new one starts in the last part of that.
-EXPLORING, SETTLING = T("explore", 0.8), 0.85
+# The islands get this share of the work, on a short and on a long record. No new one starts in the
+# last part of that.
+EXPLORING, SETTLING = (T("explore", 0.8), T("explorel", 0.55)), 0.85
 # A validation error this low is rounding.
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
@@ -35,12 +38,8 @@ LUCK = T("luck", 0.3)
 # With so many independent errors, the training error is a fair judge. Then, unless a mean does
 # better, so many individuals evolve on all rows for the rest of the work.
 PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
-# Of a long record's finalists, only so many are trained on all rows.
-MOST_WIDENED, WORSE = 3, 1.1
-# A mean may fit the training rows worse than its best member by this share of the MSE, over the
-# root of the number of independent errors.
-TOLERANCE = T("tol", 10.0)
-
+# Of a long record's finalists only so many go on, and with at most so many rows until the end.
+MOST_WIDENED, WIDER_ROWS = T("mw", 4), T("wider", 14_000)
 
 CUT_SHORT = "The search was cut short, before its last training on all rows."
 
@@ -75,16 +74,14 @@ class Evolution:
     def step(self, run: Run, hurry: float) -> None:
         """`hurry` is the share spent of what the user's budget leaves for this search."""
         before, share = run.meter.counter.work, self.work / self.allowance
-        run.meter.own_progress = progress = max(share / EXPLORING, hurry)
+        exploring = EXPLORING[self.objective.folds.is_partial]
+        run.meter.own_progress = progress = max(share / exploring, hurry)
         if self.polish and self.answer:
             self.polish.step()
-            self.answer = with_model(self.answer, _model(self.polish, self.polish.best))
-            limit = 1 + T("final", 0.6) * self.objective.folds.is_partial
-            if share >= limit or hurry >= 1 or _is_exact(self.polish):
-                wide, self.polish = self.islands.objective_of(self.polish), None
-                self.answer = with_model(
-                    self.answer, without_idle_inputs(wide, self.answer.solution)
-                )
+            wide, best = self.islands.objective_of(self.polish), self.polish.best
+            self.answer = with_model(self.answer, *models(wide, best))
+            if share >= 1 or hurry >= 1 or _is_exact(self.polish):
+                self.answer, self.polish = concluded(run, wide, self.answer, best), None
         elif progress < 1 and not _is_exact(self.islands.searches[-1]):
             self.islands.step(run, may_settle=progress < SETTLING)
         else:
@@ -101,48 +98,41 @@ class Evolution:
         return outcome
 
     def _finish(self, run: Run, may_polish: bool) -> None:
-        islands, wide = self.islands, self.objective.widened()
-        finalists = islands.finalists()
-        if self.objective.folds.is_partial:
+        islands, wide = self.islands, self.objective.holding(None, WIDER_ROWS)
+        finalists, is_partial = islands.finalists(), self.objective.folds.is_partial
+        if is_partial:
             finalists = sorted(finalists, key=lambda each: each[1].fitness.item())[:MOST_WIDENED]
+        pool = Population.concatenate([each for _, each in finalists])
+        final = retrained(run, wide, pool)
+        order = ranked(wide, pool, final)
         linear = islands.folds[0].founders.take([int(islands.linear_fitness().argmin())])
-        pool = Population.concatenate([*(each for _, each in finalists), linear])
-        final = trained(run, wide, pool)
-        # One that cannot be trained on all rows, or gets worse for it, stays as it is.
-        before = run.search(
-            wide, Population.unscored(pool.weights, pool.mask).with_traits(**pool.traits)
-        ).parents
-        worse = np.flatnonzero(~(final.fitness < WORSE * before.fitness))
-        final = final.with_rows(worse, before.take(worse))
-        models = [wide.solution(*each) for each in zip(final.weights, final.mask, strict=True)]
-        mses, order = final.traits["validation"], ranked(wide, pool, final)
-        self.answer = self._linear_outcome(models[-1])
-        if not len(order):
-            return
+        linear = retrained(run, wide, linear)
+        is_credible = beats(wide, final.take(order[:1]), linear)
+        self.answer = self._linear_outcome(*models(wide, retrained(run, wide.widened(), linear)))
+
         search, lead = finalists[order[0]]
-        count = independent(self.objective, lead)
-        found = search.objective.outcome(lead)
-        number = islands.searches.index(search) % len(islands.folds)
-        scores = found.scores | self._baselines([number])
-        is_better = scores["validation_rmse"] <= min(scores.values())
+        found, count = search.objective.outcome(lead), independent(self.objective, lead)
+        scores = found.scores | self._baselines(
+            [islands.searches.index(search) % len(islands.folds)]
+        )
+        is_better = is_credible and scores["validation_rmse"] <= min(scores.values())
         if not (is_better and islands.gains().mean() > LUCK / math.sqrt(count)):
             return
-        self.answer = with_model(replace(found, scores=scores, linear=models[-1]), models[order[0]])
-        limit = max(
-            mses[order[0]] * (1 + TOLERANCE / math.sqrt(count)),
-            T("lv", 1) * lead.traits["validation"][0],
-        )
-        members = (
-            members_of_mean(wide, [models[i] for i in order], mses[order], limit)
-            if self.average and not wide.network.states
-            else []
-        )
-        if len(members) > 1:
-            self.answer = with_mean(wide, self.answer, members)
-        elif may_polish and count > PLENTY and np.isfinite(mses[order[0]]):
-            self.polish = run.search(wide, final.take(np.resize(order[:2], POLISHED)))
+        final, found = final.take(order), replace(found, scores=scores, linear=self.answer.linear)
+        # A mean would have more states than the user asked for.
+        may_average = self.average and not wide.network.states
+        members = members_of_mean(wide, final, count) if may_average else final.take([0])
+        if (
+            len(members) == 1
+            and may_polish
+            and (count > PLENTY or is_partial)
+            and np.isfinite(members.fitness[0])
+        ):
+            self.answer = with_model(found, *models(wide, members))
+            size = max(POLISHED, *(slot.operator.min_population for slot in run.recipe.slots))
+            self.polish = run.search(wide, final.take(np.arange(size) % min(2, len(final))))
         else:
-            self.answer = with_model(self.answer, without_idle_inputs(wide, self.answer.solution))
+            self.answer = concluded(run, wide, found, members)
 
     def _baselines(self, numbers: list[int]) -> dict[str, float]:
         """The errors of the best linear model and of the mean, on these folds."""
@@ -157,7 +147,7 @@ class Evolution:
     def _linear_outcome(self, model: Model) -> Outcome:
         scores = self._baselines(list(range(len(self.islands.folds))))
         blank = self.objective.genome.blank()
-        mean = self.objective.holding(None).solution(blank.weights[0], blank.mask[0])
+        mean = self.objective.solution(blank.weights[0], blank.mask[0])
         by_size = [SizedModel(mean, scores["validation_mean_rmse"])]
         if model.regressors and scores["validation_linear_rmse"] < scores["validation_mean_rmse"]:
             by_size.append(SizedModel(model, scores["validation_linear_rmse"]))
@@ -169,8 +159,3 @@ class Evolution:
 
 def _is_exact(search: Search) -> bool:
     return bool(search.best.traits["validation"][0] < EXACT)
-
-
-def _model(search: Search, individual: Population) -> Model:
-    model: Model = search.objective.solution(individual.weights[0], individual.mask[0])
-    return model

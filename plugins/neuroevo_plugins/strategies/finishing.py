@@ -1,5 +1,6 @@
-"""The last steps to an answer: a mean of several models, and no input that does nothing."""
+"""The last steps to an answer: training on all rows, a mean, and no input that does nothing."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,20 @@ from neuroevo import (
     Model,
     Outcome,
     Population,
+    Run,
     SizedModel,
     T,
     ValidatedError,
     about_structure,
     join_models,
 )
+from neuroevo_plugins.strategies.islands import trained
 
+# A training on more rows is undone if it multiplies the fitness by more than this.
+WORSE = 1.1
+# A mean may fit the training rows worse than its best member by this share of the MSE, over the
+# root of the number of independent errors.
+TOLERANCE = T("tol", 5.0)
 # A mean must lie this share below its members' average MSE, and each member must add this to that.
 WORTH_A_MEAN, WORTH_A_MEMBER = T("wm", 0.05), T("worthmean", 0.003)
 # Finalists of a series rank by their whitened errors, and these powers of their free runs' errors
@@ -27,23 +35,39 @@ FREE_RUN_SAY, SIZE_SAY = T("frs", 0.12), T("ss", 0.12)
 IDLE, IDLE_WEIGHT, MOST_IDLE = 12, T("iw", 3), T("mi", 0.05)
 
 
-@np.errstate(all="ignore")  # one that failed on all rows comes last
+def models(objective: ValidatedError, individuals: Population) -> list[Model]:
+    pairs = zip(individuals.weights, individuals.mask, strict=True)
+    return [objective.solution(weights, mask) for weights, mask in pairs]
+
+
+def retrained(run: Run, wide: ValidatedError, individuals: Population) -> Population:
+    """On that objective's rows. One that gets worse for it stays as it is."""
+    before, after = wide.judge(individuals, run.meter), trained(run, wide, individuals)
+    worse = np.flatnonzero(~(after.fitness < WORSE * before.fitness))
+    return after.with_rows(worse, before.take(worse))
+
+
 def ranked(wide: ValidatedError, held: Population, final: Population) -> Ints:
-    """The places of the finalists that beat the linear model, which is the last; the best first.
+    """The places of the finalists, from best to worst.
 
     They were judged on `held`-out rows, and then trained on all to be the `final` ones.
     """
     mses, surprises = final.traits["validation"], final.traits["surprise"]
-    # The log-likelihood by which each beats the linear model, in whitened errors and free run.
-    evidence = np.log(surprises[-1] / surprises) + np.log(mses[-1] / mses) / final.traits[
-        "memory"
-    ] * T("gw", 1)
     # Held-out errors of different folds compare poorly, so the error on all rows has a say.
     merits = np.log(mses * np.maximum(held.traits["validation"], mses))
     if wide.data.dynamics:
         merits = FREE_RUN_SAY * merits + np.log(surprises * final.traits["size"] ** SIZE_SAY)
-    order = np.lexsort((held.fitness[:-1], merits[:-1]))
-    return order[~(evidence[order] < T("gate", 0) / wide.n_values)]
+    return np.lexsort((held.fitness, merits))
+
+
+def beats(wide: ValidatedError, network: Population, linear: Population) -> bool:
+    """Whether a series' whitened errors bear a network out, whose free run may be good by luck."""
+    ratios = {
+        name: network.traits[name].item() / linear.traits[name].item()
+        for name in ("surprise", "validation", "size")
+    }
+    ratio = ratios["surprise"] * ratios["validation"] ** (2 * FREE_RUN_SAY)
+    return not (wide.data.dynamics and ratio * ratios["size"] ** (SIZE_SAY / 2) > 1)
 
 
 def with_model(outcome: Outcome, model: Model) -> Outcome:
@@ -80,31 +104,38 @@ def _mean(models: list[Model]) -> Model:
     return join_models(models, [share] * len(models), models[0])
 
 
-def members_of_mean(
-    wide: ValidatedError, models: list[Model], mses: Floats, limit: float
-) -> list[Model]:
-    """The first model, and each further one that makes their mean better and not too large."""
-    chosen, share = [0], 1.0
-    for place in range(1, len(models)):
+def members_of_mean(wide: ValidatedError, final: Population, count: float) -> Population:
+    """The first, and each further one that makes their mean better and not too large.
+
+    `count` is the number of independent errors.
+    """
+    each, mses = models(wide, final), final.traits["validation"]
+    limit, chosen, share = mses[0] * (1 + TOLERANCE / math.sqrt(count)), [0], 1.0
+    for place in range(1, len(final)):
         trial = [*chosen, place]
-        if mses[place] < T("pre", 2.0) * limit:
-            mean = _mean([models[i] for i in trial])
+        if mses[place] < 2 * limit and final.traits["size"][trial].sum() < 2 * wide.most_parameters:
+            mean = _mean([each[i] for i in trial])
             if mean.n_parameters <= wide.most_parameters:
                 mse = wide.verdict_on(mean).validation
                 if mse < min(limit, mses[trial].mean() * (share - WORTH_A_MEMBER)):
                     chosen, share = trial, mse / mses[trial].mean()
-    return [models[i] for i in chosen] if share < 1 - WORTH_A_MEAN else models[:1]
+    return final.take(chosen if share < 1 - WORTH_A_MEAN else [0])
 
 
-def with_mean(wide: ValidatedError, outcome: Outcome, members: list[Model]) -> Outcome:
-    mean, single = without_idle_inputs(wide, _mean(members)), outcome.by_size[-1]
+def concluded(run: Run, wide: ValidatedError, outcome: Outcome, members: Population) -> Outcome:
+    """With the mean of these individuals as its model, after their last training on all rows."""
+    if wide.folds.is_partial or len(members) == 1:
+        members = retrained(run, wide.widened(), members)
+    single, *others = models(wide, members)
+    if not others:
+        return with_model(outcome, without_idle_inputs(wide, single))
+    outcome, mean = with_model(outcome, single), without_idle_inputs(wide, _mean([single, *others]))
     smaller = [each for each in outcome.by_size if each.model.n_parameters < mean.n_parameters]
     notes = about_structure(mean)
     if mean.n_nodes:
         notes.append(
             f"The model is the mean of {len(members)} networks. strategy.average=false returns one "
-            f"of them, of about {single.model.n_parameters} parameters."
+            f"of them, of about {single.n_parameters} parameters."
         )
-    return replace(
-        outcome, solution=mean, by_size=[*smaller, SizedModel(mean, single.rmse)], notes=notes
-    )
+    by_size = [*smaller, SizedModel(mean, outcome.by_size[-1].rmse)]
+    return replace(outcome, solution=mean, by_size=by_size, notes=notes)

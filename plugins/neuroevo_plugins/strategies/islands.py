@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo import Floats, LocalSearch, Population, Run, Search, T, ValidatedError
+from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, T, ValidatedError
 
 # An island ends after so many generations without a gain that stands out from chance. That is a
 # share of the RMSE, divided by the root of the number of independent errors.
@@ -14,7 +14,7 @@ PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.5)
 # On fewer values than this, the linear models are compared on every fold.
 FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
-FINALISTS, NEAR = T("nfinal", 5), T("near", 2.0)
+FINALISTS, NEAR = T("nfinal", 5), T("near", 4.0)
 
 
 def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:
@@ -93,13 +93,25 @@ class Islands:
         assert isinstance(search.objective, ValidatedError)
         return search.objective
 
+    def _order(self) -> Ints:
+        """The linear models from best to worst, by turns on lags and with states.
+
+        Which kind suits a plant often shows only once it has units.
+        """
+        order = self.linear_fitness().argsort(kind="stable")
+        layout = self.first.layout
+        on = layout.switches(self.folds[0].founders.mask[order]).units
+        has_states = on[:, layout.n_measured : layout.n_outputs].any(axis=1)
+        ranks = np.where(has_states, has_states.cumsum(), (~has_states).cumsum())
+        return order[ranks.argsort(kind="stable")]
+
     def _add_fold(self, run: Run) -> None:
         objective = self.first.holding(len(self.folds)) if self.folds else self.first
         if not self.folds:
             self.folds.append(Fold(objective, trained(run, objective, objective.founders())))
             return
         # The mean, which comes first, and the better half. The others drop out.
-        first, order = self.folds[0].founders, self.linear_fitness().argsort(kind="stable")
+        first, order = self.folds[0].founders, self._order()
         kept = np.union1d([0], order[: max(FEWEST_FOUNDERS, len(order) >> len(self.folds))])
         failed = replace(first, fitness=np.full(len(first), np.inf))
         self.folds.append(
@@ -113,10 +125,7 @@ class Islands:
         objective, founders = self.folds[number]
         if len(self.searches) > number:  # with an archive of its own
             objective = objective.holding(number)
-        best = np.resize(
-            self.linear_fitness().argsort(kind="stable")[:FEWEST_FOUNDERS], run.recipe.population
-        )
-        parents = founders.take(best)
+        parents = founders.take(np.resize(self._order()[:FEWEST_FOUNDERS], run.recipe.population))
         if adopted := run.adopted(objective):
             parents = parents.with_rows(np.array([-1]), trained(run, objective, adopted))
         self.searches.append(run.search(objective, parents))
