@@ -26,7 +26,7 @@ class Archive:
     def __init__(self) -> None:
         self.front: Front[Population] = Front()
         self.linear: Population | None = None
-        self.mean_mse = math.inf
+        self.lowest = self.mean_mse = math.inf  # validation errors
         self.lineages: dict[float, Population] = {}
 
     def offer(self, objective: ValidatedError, scored: Population) -> None:
@@ -35,6 +35,7 @@ class Archive:
         for place in np.flatnonzero(np.isfinite(scored.fitness)).tolist():
             mse, taken = traits["validation"][place], partial(scored.take, [place])
             self.front.offer(int(traits["size"][place]), mse, taken)
+            self.lowest = min(self.lowest, mse)
             if not units[place].any():
                 self.mean_mse = min(self.mean_mse, mse)
             if not units[place, objective.n_linear :].any() and (

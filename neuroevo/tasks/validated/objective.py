@@ -84,6 +84,11 @@ class ValidatedError(NetworkObjective):
         self.n_values = len(self.folds.rows) * data.n_outputs
         self.archive, self._judge = Archive(), Judge(data, self.folds)
 
+    @property
+    def whitening(self) -> float:
+        """From 0 to 1: how far whitened errors judge beside the free run, which at 1 is equally."""
+        return self._judge.whitening
+
     def holding(self, fold: int | None, rows: float = SEARCHED_ROWS) -> ValidatedError:
         """The same genome with another fold held out, or none, among at most so many rows."""
         other = copy.copy(self)
@@ -138,7 +143,8 @@ class ValidatedError(NetworkObjective):
         return replace(network.model(), n_nodes=self._n_units(part))
 
     def error(self, fitness: float, mask: Bools) -> float:
-        return self.data.rmse(fitness)
+        """The lowest validation error so far, since a fitness holds more than an error."""
+        return self.data.rmse(self.archive.lowest if fitness < math.inf else fitness)
 
     def outcome(self, best: Population) -> Outcome:
         return self.archive.outcome(self, best)

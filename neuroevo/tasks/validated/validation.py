@@ -30,6 +30,8 @@ FEWEST_JUDGED = 8  # independent errors
 GAP_POWER, START_POWER = T("gap", 0.1), 0.4
 # The order of the autoregression that whitens the errors, and Akaike's charge for a parameter.
 WHITENING_ORDER, AKAIKE = T("wo", 2), T("wc", 2)
+# A record with about so many independent values needs no whitening to be judged.
+TELLING = T("tell", 250)
 
 
 class Verdict(NamedTuple):
@@ -52,6 +54,11 @@ class Judge:
 
     def __init__(self, data: TrainingData, folds: Folds) -> None:
         self.folds, self.n_values = folds, len(folds.rows) * data.n_outputs
+        # The whitened errors count for more, from 0 to 1, the less a free run can tell.
+        self.whitening = 0.0
+        if folds.stretches:
+            independent = len(folds.rows) / memory(data.targets[folds.rows])
+            self.whitening = 1 / (1 + (independent / TELLING) ** 4)
         self.trials = Trials(data, folds) if folds.longest > 1 else None
 
     @np.errstate(all="ignore")  # networks that diverge are expected
@@ -95,7 +102,7 @@ class Judge:
             follows = network.follows(folds.longest)[: len(held)]
             surprise = max(whitened(errors, follows), EXACT**2)
             surprise *= math.exp(min(AKAIKE * freedom / self.n_values, 50))
-            fitness *= np.float64(surprise) ** T("beta", 1)
+            fitness *= np.float64(surprise / fitness) ** (self.whitening / 2)
         if not fitness < math.inf:
             return FAILED
         by_output = np.mean(errors[judged] ** 2, axis=0)

@@ -11,7 +11,7 @@ from neuroevo_plugins.deap_internals import nsga2_places
 FADING = T("fade", 0.7)
 # Size counts only down to this share of the smallest among the few best, and only within this
 # factor of the best fitness. Otherwise poor small networks would fill the population.
-FEW_BEST, SMALLEST, WORST = T("floorn", 2), T("floor", 0.8), T("band", 3.0)
+FEW_BEST, SMALLEST, WORST = T("floorn", 2), T("floor", 0.8), T("band", 1.8)
 
 
 @register("nsga2")
@@ -23,7 +23,7 @@ class Nsga2(Selection):
     """
 
     youth: float = 1.0  # a newcomer counts as e to this power times fitter than it is
-    kinship: float = 0.05  # and any individual as this much less fit for each fitter relative
+    kinship: float = 0.15  # and any individual as this much less fit for each fitter relative
 
     def __post_init__(self) -> None:
         check_range("youth", self.youth, 0, 100)

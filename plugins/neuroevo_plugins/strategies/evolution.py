@@ -34,7 +34,7 @@ EXPLORING, SETTLING = (T("explore", 0.8), T("explorel", 0.55)), 0.85
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
 # of independent errors. Less is the luck of many tries.
-LUCK = T("luck", 0.3)
+LUCK = T("luck", 0.2)
 # With so many independent errors, the training error is a fair judge. Then, unless a mean does
 # better, so many individuals evolve on all rows for the rest of the work.
 PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
@@ -104,10 +104,10 @@ class Evolution:
             finalists = sorted(finalists, key=lambda each: each[1].fitness.item())[:MOST_WIDENED]
         pool = Population.concatenate([each for _, each in finalists])
         final = retrained(run, wide, pool)
-        order = ranked(wide, pool, final)
+        order = ranked(self.objective, pool, final)
         linear = islands.folds[0].founders.take([int(islands.linear_fitness().argmin())])
         linear = retrained(run, wide, linear)
-        is_credible = beats(wide, final.take(order[:1]), linear)
+        is_credible = beats(self.objective, final.take(order[:1]), linear)
         self.answer = self._linear_outcome(*models(wide, retrained(run, wide.widened(), linear)))
 
         search, lead = finalists[order[0]]
@@ -121,7 +121,11 @@ class Evolution:
         final, found = final.take(order), replace(found, scores=scores, linear=self.answer.linear)
         # A mean would have more states than the user asked for.
         may_average = self.average and not wide.network.states
-        members = members_of_mean(wide, final, count) if may_average else final.take([0])
+        members = (
+            members_of_mean(wide, final, count, lead.traits["validation"][0])
+            if may_average
+            else final.take([0])
+        )
         if (
             len(members) == 1
             and may_polish

@@ -27,9 +27,9 @@ WORSE = 1.1
 TOLERANCE = T("tol", 5.0)
 # A mean must lie this share below its members' average MSE, and each member must add this to that.
 WORTH_A_MEAN, WORTH_A_MEMBER = T("wm", 0.05), T("worthmean", 0.003)
-# Finalists of a series rank by their whitened errors, and these powers of their free runs' errors
-# and their sizes.
-FREE_RUN_SAY, SIZE_SAY = T("frs", 0.12), T("ss", 0.12)
+# Where a free run tells little, finalists rank by their whitened errors, times these powers of
+# their free runs' errors and of their sizes.
+FREE_RUN_SAY, SIZE_SAY = T("frs", 0.24), T("ss", 0.12)
 # An input is idle if the MSE rises without it by less than this many values' worth, or this many
 # for each weight on it, and by less than this share.
 IDLE, IDLE_WEIGHT, MOST_IDLE = 12, T("iw", 3), T("mi", 0.05)
@@ -47,27 +47,28 @@ def retrained(run: Run, wide: ValidatedError, individuals: Population) -> Popula
     return after.with_rows(worse, before.take(worse))
 
 
-def ranked(wide: ValidatedError, held: Population, final: Population) -> Ints:
+def ranked(objective: ValidatedError, held: Population, final: Population) -> Ints:
     """The places of the finalists, from best to worst.
 
     They were judged on `held`-out rows, and then trained on all to be the `final` ones.
     """
-    mses, surprises = final.traits["validation"], final.traits["surprise"]
     # Held-out errors of different folds compare poorly, so the error on all rows has a say.
-    merits = np.log(mses * np.maximum(held.traits["validation"], mses))
-    if wide.data.dynamics:
-        merits = FREE_RUN_SAY * merits + np.log(surprises * final.traits["size"] ** SIZE_SAY)
+    mses = final.traits["validation"]
+    mses = np.sqrt(mses * np.maximum(held.traits["validation"], mses))
+    merits = _merits(objective, final.with_traits(validation=mses), SIZE_SAY)
     return np.lexsort((held.fitness, merits))
 
 
-def beats(wide: ValidatedError, network: Population, linear: Population) -> bool:
-    """Whether a series' whitened errors bear a network out, whose free run may be good by luck."""
-    ratios = {
-        name: network.traits[name].item() / linear.traits[name].item()
-        for name in ("surprise", "validation", "size")
-    }
-    ratio = ratios["surprise"] * ratios["validation"] ** (2 * FREE_RUN_SAY)
-    return not (wide.data.dynamics and ratio * ratios["size"] ** (SIZE_SAY / 2) > 1)
+def beats(objective: ValidatedError, network: Population, linear: Population) -> bool:
+    """Whether all the rows bear a network out, whose held-out error may be good by luck."""
+    own, rival = (_merits(objective, each, SIZE_SAY / 2).item() for each in (network, linear))
+    return not own > rival
+
+
+def _merits(objective: ValidatedError, individuals: Population, size_say: float) -> Floats:
+    traits, whitening = individuals.traits, objective.whitening
+    whitened = (traits["surprise"] * traits["size"] ** size_say) ** whitening
+    return np.asarray(whitened * traits["validation"] ** (1 - whitening + FREE_RUN_SAY))
 
 
 def with_model(outcome: Outcome, model: Model) -> Outcome:
@@ -104,13 +105,16 @@ def _mean(models: list[Model]) -> Model:
     return join_models(models, [share] * len(models), models[0])
 
 
-def members_of_mean(wide: ValidatedError, final: Population, count: float) -> Population:
+def members_of_mean(
+    wide: ValidatedError, final: Population, count: float, validation: float
+) -> Population:
     """The first, and each further one that makes their mean better and not too large.
 
-    `count` is the number of independent errors.
+    `count` is the number of independent errors, and `validation` the first one's held-out MSE.
     """
     each, mses = models(wide, final), final.traits["validation"]
-    limit, chosen, share = mses[0] * (1 + TOLERANCE / math.sqrt(count)), [0], 1.0
+    limit = max(mses[0] * (1 + TOLERANCE / math.sqrt(count)), validation)
+    chosen, share = [0], 1.0
     for place in range(1, len(final)):
         trial = [*chosen, place]
         if mses[place] < 2 * limit and final.traits["size"][trial].sum() < 2 * wide.most_parameters:

@@ -10,11 +10,11 @@ from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, T, Vali
 
 # An island ends after so many generations without a gain that stands out from chance. That is a
 # share of the RMSE, divided by the root of the number of independent errors.
-PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.5)
+PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.3)
 # On fewer values than this, the linear models are compared on every fold.
 FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
-FINALISTS, NEAR = T("nfinal", 5), T("near", 4.0)
+FINALISTS, NEAR = T("nfinal", 5), T("near", 2.0)
 
 
 def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:
@@ -64,7 +64,7 @@ class Islands:
         search.step()
         fitness, self.idle = search.best.fitness.item(), self.idle + 1
         chance = SIGNIFICANT / math.sqrt(independent(self.first, search.best))
-        if fitness < self.record * math.exp(-2 * max(chance, 0.01)):
+        if fitness < self.record * math.exp(-2 * max(chance, 0.007)):
             self.record, self.idle = fitness, 0
 
     def linear_fitness(self) -> Floats:

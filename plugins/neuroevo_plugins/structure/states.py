@@ -27,7 +27,7 @@ class Restate(Mutation):
 
     needs: ClassVar[tuple[str, ...]] = ("mask",)
 
-    share: float = 0.15  # the chance that an individual is changed
+    share: float = 0.25  # the chance that an individual is changed
 
     def __post_init__(self) -> None:
         check_range("share", self.share, 0, 1)
