@@ -14,9 +14,7 @@ from neuroevo.tasks.design import Design
 from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
-# A search takes at most about this many rows, and its last training all.
-SEARCHED_ROWS = T("searched", 4_000)
-# A longer series is sampled in about this many spans, and no run in its training is longer than so.
+# A long series is sampled in about this many spans, and no run in its training is longer than so.
 _SPANS, _LONGEST_RUN = T("spans", 4), T("wideh", 3_000)
 # A fold of a series has so many blocks. Short ones would let a network interpolate a slow drift.
 _BLOCKS = T("blocks", 2)

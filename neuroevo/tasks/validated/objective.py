@@ -22,17 +22,19 @@ from neuroevo.tasks.adoption import adopted
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.structure import NetworkObjective, Visit
 from neuroevo.tasks.validated.archive import Archive
-from neuroevo.tasks.validated.folds import SEARCHED_ROWS, Folds
+from neuroevo.tasks.validated.folds import Folds
 from neuroevo.tasks.validated.founders import Founders
 from neuroevo.tasks.validated.genome import Genome
 from neuroevo.tasks.validated.phenotype import Phenotype
 from neuroevo.tasks.validated.prior import Groups
 from neuroevo.tasks.validated.training import FEWEST_INDEPENDENT, ladder, train
-from neuroevo.tasks.validated.validation import FAILED, Judge, Verdict
+from neuroevo.tasks.validated.validation import FAILED, Judge, Verdict, memory
 
 if TYPE_CHECKING:
     from neuroevo.tasks.network_task import NetworkTask
 
+# A search takes enough rows for so many independent values of the outputs, within these bounds.
+SEARCHED_MEMORIES, SEARCHED_ROWS = 30, (4_000, 14_000)
 # For each output. A dynamic model gets fewer, as it often has to run in real time.
 MOST_SERIES_PARAMETERS, MOST_TABLE_PARAMETERS = 300, 3_000
 
@@ -52,7 +54,9 @@ class ValidatedError(NetworkObjective):
     def __init__(self, task: NetworkTask) -> None:
         self.task, self.data, self.network = task, task.data, task.network
         self.counter, network = task.counter, task.network
-        self._take_rows(0, SEARCHED_ROWS)
+        self._slowness = memory(np.nan_to_num(self.data.targets)) if self.data.dynamics else 1.0
+        self._searched = float(np.clip(SEARCHED_MEMORIES * self._slowness, *SEARCHED_ROWS))
+        self._take_rows(0, self._searched)
         self.genome = genome = Genome(self.data, network, self.folds, task.runs_free)
         self.layout, self.regressors, self.n_linear = (
             genome.layout,
@@ -82,17 +86,17 @@ class ValidatedError(NetworkObjective):
             (task.settings.horizon or math.inf) if task.runs_free else 1,
         )
         self.n_values = len(self.folds.rows) * data.n_outputs
-        self.archive, self._judge = Archive(), Judge(data, self.folds)
+        self.archive, self._judge = Archive(), Judge(data, self.folds, self._slowness)
 
     @property
     def whitening(self) -> float:
         """From 0 to 1: how far whitened errors judge beside the free run, which at 1 is equally."""
         return self._judge.whitening
 
-    def holding(self, fold: int | None, rows: float = SEARCHED_ROWS) -> ValidatedError:
+    def holding(self, fold: int | None, rows: float | None = None) -> ValidatedError:
         """The same genome with another fold held out, or none, among at most so many rows."""
         other = copy.copy(self)
-        other._take_rows(fold, rows)
+        other._take_rows(fold, rows or self._searched)
         return other
 
     def widened(self) -> ValidatedError:
@@ -208,11 +212,9 @@ class ValidatedError(NetworkObjective):
             return self._judge.verdict(network, n_units > 0)
 
         verdicts = meter.map(verdict, [self.cost(mask) / 10 for mask in individuals.mask])
-        fitness, validation, size, memory, surprise = np.array([each[:5] for each in verdicts]).T
+        fitness, *traits = np.array([each[:5] for each in verdicts]).T
         scored = replace(individuals, fitness=fitness)
-        scored = scored.with_traits(
-            validation=validation, size=size, memory=memory, surprise=surprise
-        )
+        scored = scored.with_traits(**dict(zip(Verdict._fields[1:5], traits, strict=True)))
         self.archive.offer(self, scored)
         return scored
 

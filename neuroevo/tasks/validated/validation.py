@@ -32,6 +32,7 @@ GAP_POWER, START_POWER = T("gap", 0.1), 0.4
 WHITENING_ORDER, AKAIKE = T("wo", 2), T("wc", 2)
 # A record with about so many independent values needs no whitening to be judged.
 TELLING = T("tell", 250)
+STEPS_A_MEMORY = T("sam", 30)
 
 
 class Verdict(NamedTuple):
@@ -52,13 +53,13 @@ FAILED = Verdict(math.inf, math.inf, math.inf, 1.0, math.inf, np.full(1, np.inf)
 class Judge:
     """Judges networks on the held-out rows of these folds or, if there are none, on all."""
 
-    def __init__(self, data: TrainingData, folds: Folds) -> None:
+    def __init__(self, data: TrainingData, folds: Folds, slowness: float) -> None:
+        """`slowness` is the `memory` of the outputs themselves."""
         self.folds, self.n_values = folds, len(folds.rows) * data.n_outputs
         # The whitened errors count for more, from 0 to 1, the less a free run can tell.
-        self.whitening = 0.0
-        if folds.stretches:
-            independent = len(folds.rows) / memory(data.targets[folds.rows])
-            self.whitening = 1 / (1 + (independent / TELLING) ** 4)
+        self.whitening = bool(data.dynamics) / (1 + (len(folds.rows) / slowness / TELLING) ** 4)
+        # Finer steps of a slow signal show only the sensor's noise.
+        self.block = max(1, int(min(slowness, len(folds.rows) / 5) / STEPS_A_MEMORY))
         self.trials = Trials(data, folds) if folds.longest > 1 else None
 
     @np.errstate(all="ignore")  # networks that diverge are expected
@@ -100,8 +101,8 @@ class Judge:
             # A slow disturbance leaves few independent errors, which a search soon fits by luck.
             # Whitened, they are many, and only what the inputs really explain lowers them.
             follows = network.follows(folds.longest)[: len(held)]
-            surprise = max(whitened(errors, follows), EXACT**2)
-            surprise *= math.exp(min(AKAIKE * freedom / self.n_values, 50))
+            surprise = max(whitened(*_in_blocks(errors, follows, self.block)), EXACT**2)
+            surprise *= math.exp(min(AKAIKE * freedom * self.block / self.n_values, 50))
             fitness *= np.float64(surprise / fitness) ** (self.whitening / 2)
         if not fitness < math.inf:
             return FAILED
@@ -128,6 +129,16 @@ def memory(errors: Floats) -> float:
     # White noise alone would add 2 / n for each lag.
     total = 2 * np.sum((covariance / covariance[0]) ** 2) - 1
     return max(1.0, float(total / (1 + 2 * (len(covariance) - 1) / errors.size)))
+
+
+def _in_blocks(errors: Floats, follows: Bools, size: int) -> tuple[Floats, Bools]:
+    """The means of blocks of errors, and whether each block goes on from the one before."""
+    if size == 1:
+        return errors, follows
+    count = len(errors) // size
+    whole = follows[: count * size].reshape(count, size).all(axis=1)
+    means = errors[: count * size].reshape(count, size, -1).mean(axis=1)
+    return means, whole & np.roll(whole, 1)
 
 
 def whitened(errors: Floats, follows: Bools) -> float:

@@ -38,8 +38,9 @@ LUCK = T("luck", 0.2)
 # With so many independent errors, the training error is a fair judge. Then, unless a mean does
 # better, so many individuals evolve on all rows for the rest of the work.
 PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
-# Of a long record's finalists only so many go on, and with at most so many rows until the end.
-MOST_WIDENED, WIDER_ROWS = T("mw", 4), T("wider", 14_000)
+# A long record's finalists go on as far as they cost no more than one network of this size, and
+# with at most so many rows until the end.
+WIDENED_SIZE, WIDER_ROWS = T("mw", 450), T("wider", 14_000)
 
 CUT_SHORT = "The search was cut short, before its last training on all rows."
 
@@ -101,7 +102,8 @@ class Evolution:
         islands, wide = self.islands, self.objective.holding(None, WIDER_ROWS)
         finalists, is_partial = islands.finalists(), self.objective.folds.is_partial
         if is_partial:
-            finalists = sorted(finalists, key=lambda each: each[1].fitness.item())[:MOST_WIDENED]
+            costs = np.cumsum([each.traits["size"][0] ** 2 for _, each in finalists])
+            finalists = finalists[: max(2, np.searchsorted(costs, WIDENED_SIZE**2))]
         pool = Population.concatenate([each for _, each in finalists])
         final = retrained(run, wide, pool)
         order = ranked(self.objective, pool, final)

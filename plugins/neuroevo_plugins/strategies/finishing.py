@@ -30,6 +30,7 @@ WORTH_A_MEAN, WORTH_A_MEMBER = T("wm", 0.05), T("worthmean", 0.003)
 # Where a free run tells little, finalists rank by their whitened errors, times these powers of
 # their free runs' errors and of their sizes.
 FREE_RUN_SAY, SIZE_SAY = T("frs", 0.24), T("ss", 0.12)
+CLOSE = T("close", 1e9)  # a factor on that product
 # An input is idle if the MSE rises without it by less than this many values' worth, or this many
 # for each weight on it, and by less than this share.
 IDLE, IDLE_WEIGHT, MOST_IDLE = 12, T("iw", 3), T("mi", 0.05)
@@ -48,7 +49,7 @@ def retrained(run: Run, wide: ValidatedError, individuals: Population) -> Popula
 
 
 def ranked(objective: ValidatedError, held: Population, final: Population) -> Ints:
-    """The places of the finalists, from best to worst.
+    """The places of the best finalist and of those close to it, in order.
 
     They were judged on `held`-out rows, and then trained on all to be the `final` ones.
     """
@@ -56,7 +57,8 @@ def ranked(objective: ValidatedError, held: Population, final: Population) -> In
     mses = final.traits["validation"]
     mses = np.sqrt(mses * np.maximum(held.traits["validation"], mses))
     merits = _merits(objective, final.with_traits(validation=mses), SIZE_SAY)
-    return np.lexsort((held.fitness, merits))
+    order = np.lexsort((held.fitness, merits))
+    return order[~(merits[order] > CLOSE * merits.min())]
 
 
 def beats(objective: ValidatedError, network: Population, linear: Population) -> bool:

@@ -15,6 +15,8 @@ PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.3)
 FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
 FINALISTS, NEAR = T("nfinal", 5), T("near", 2.0)
+# Each smaller one has less than this share of the size before it, and is within this factor.
+SMALLER, FAR = T("smaller", 0.6), T("far", 6)
 
 
 def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:
@@ -80,13 +82,22 @@ class Islands:
         return np.asarray(np.log(np.resize(linear, len(champions)) / champions) / 2)
 
     def finalists(self) -> list[tuple[Search, Population]]:
-        """The best of each island's few best lineages, each with its island."""
-        return [
-            (search, each)
-            for search in self.searches
-            for each in list(self.objective_of(search).archive.lineages.values())[:FINALISTS]
-            if each.fitness.item() < NEAR * search.best.fitness.item()
-        ]
+        """The best of each island's few best lineages, each with its island, the fittest first.
+
+        On a series, some far smaller ones join them, which more rows may show to be as good.
+        """
+        found = []
+        for search in self.searches:
+            archive, best = self.objective_of(search).archive, search.best
+            lineages = list(archive.lineages.values())[:FINALISTS]
+            own = [each for each in lineages if each.fitness.item() < NEAR * best.fitness.item()]
+            size = best.traits["size"][0]
+            for _, each in reversed(archive.front.members() if self.first.whitening > 0.5 else []):
+                if each.traits["size"][0] < SMALLER * size and each.fitness < FAR * best.fitness:
+                    own.append(each)
+                    size = each.traits["size"][0]
+            found += [(search, each) for each in own]
+        return sorted(found, key=lambda each: each[1].fitness.item())
 
     @staticmethod
     def objective_of(search: Search) -> ValidatedError:
