@@ -91,9 +91,9 @@ def lag_sets(
 ) -> list[tuple[Regressor, ...]]:
     """Lags picked one by one, windows that start at the dead times, and spreads; cheapest first."""
     if data.dynamics is None:
-        # In a wide table the few columns that matter would drown among the rest.
+        # The columns that matter could drown among the rest.
         picked = _forward_selection(data, allowed, rows)
-        return [tuple(picked), allowed] if 0 < 2 * len(picked) < len(allowed) else [allowed]
+        return [tuple(picked), allowed] if 0 < len(picked) < len(allowed) else [allowed]
     given = data.dynamics.input_lags + data.dynamics.output_lags
     if None not in given:
         return [allowed]

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo.common.arrays import Ints
-from neuroevo.common.tune import T
 from neuroevo.network.free_run_evaluator import Steps
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A warm-up is shortened until this share of the rows is left after it.
 _ROWS_LEFT = 0.6
 # Short runs have at least so many rows, and cover at most this share of all.
-_SHORTEST_RUN, _SHORT_SHARE = 16, T("sshare", 0.4)
+_SHORTEST_RUN, _SHORT_SHARE = 16, 0.4
 _GOLDEN = (5**0.5 - 1) / 2
 
 

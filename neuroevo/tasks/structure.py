@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
-from neuroevo.common.tune import T
 from neuroevo.network.layout import ACTIVATIONS, Layout
 from neuroevo.network.model import Model
 from neuroevo.network.terms import Regressor
@@ -18,10 +17,10 @@ from neuroevo.tasks.network_settings import NetworkSettings
 from neuroevo.tasks.training_data import TrainingData
 
 # The range of a new unit's spread over the data, from nearly linear to a sharp step.
-GENTLEST, SHARPEST = T("gentlest", 0.4), T("sharpest", 4.0)
+GENTLEST, SHARPEST = 0.4, 4.0
 # An activation is drawn as if the network had so many more units of it.
-TURNING_START, STEADY_START = T("cturn", 0.15), 0.5
-SWITCHES, SWITCH_SHARPNESS = T("sw", 0.08), T("sws", 20)  # their share, and how much sharper
+TURNING_START, STEADY_START = 0.15, 0.5
+SWITCHES, SWITCH_SHARPNESS = 0.08, 20  # their share, and how much sharper
 ALONE = 0.2  # the share of new units that feed one output or state alone
 _SAMPLED_ROWS = 200
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Ints
-from neuroevo.common.tune import T
 from neuroevo.data.folds import assign_folds, related_rows
 from neuroevo.network.free_run_evaluator import Steps
 from neuroevo.tasks.design import Design
@@ -15,11 +14,11 @@ from neuroevo.tasks.stretches import Stretches
 from neuroevo.tasks.training_data import TrainingData, check_enough
 
 # A long series is sampled in about this many spans, and no run in its training is longer than so.
-_SPANS, _LONGEST_RUN = T("spans", 4), T("wideh", 3_000)
+_SPANS, _LONGEST_RUN = 4, 3_000
 # A fold of a series has so many blocks. Short ones would let a network interpolate a slow drift.
-_BLOCKS = T("blocks", 2)
+_BLOCKS = 2
 # The longest runs are joined by short ones, until there are this many starts.
-STARTS = T("starts", 40)
+STARTS = 40
 
 
 class Folds:

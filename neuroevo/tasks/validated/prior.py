@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from neuroevo.common.arrays import Floats, Ints
-from neuroevo.common.tune import T
 from neuroevo.network.layout import LINEAR, Part
 from neuroevo.search.objective import NormalEquations
 from neuroevo.search.population import Population
@@ -23,7 +22,7 @@ EXACT = 1e-8
 # what the linear path feeds back would move its poles.
 FLAT, POLES, BIASES, FIRST_GAINS = range(4)
 # An expected variance counts as this many weights beside those observed.
-_TRUST, _FEATURE_TRUST = 1.0, T("ftrust", 0.3)
+_TRUST, _FEATURE_TRUST = 1.0, 0.3
 # What aligned units may stray from their common directions, as a share of their variance.
 _ASIDE = 0.02
 # Directions flatter than this, after scaling to a unit diagonal, are lost in rounding.

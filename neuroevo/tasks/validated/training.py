@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neuroevo.common.limits import MAX_JACOBIAN_WEIGHTS
-from neuroevo.common.tune import T
 from neuroevo.search.budget import Meter
 from neuroevo.search.objective import Box, Improver, jacobian_evaluations
 from neuroevo.search.population import Population
@@ -25,11 +24,11 @@ if TYPE_CHECKING:
 # Each horizon on the way to a long free run is this many times the one before.
 HORIZON_GROWTH = 8
 # The most turns, which go on while each lowers the loss by a share.
-TURNS, WORTH_A_TURN = T("rounds", 4), T("worth", 0.03)
+TURNS, WORTH_A_TURN = 4, 0.03
 # The evidence would call what a newcomer's units have not learnt yet noise, and flatten them. So
 # its first turns, up to so many, have a prior that is this many times weaker.
-BOLD_TURNS, BOLDNESS = T("rounds1", 6), T("bold", 20)
-FEWEST_INDEPENDENT = T("fewind", 40)
+BOLD_TURNS, BOLDNESS = 6, 20
+FEWEST_INDEPENDENT = 40
 
 
 def ladder(objective: ValidatedError, individual: Population, network: Phenotype) -> list[int]:

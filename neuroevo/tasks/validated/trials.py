@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroevo.common.tune import T
 from neuroevo.network.free_run_evaluator import FreeRunEvaluator, Steps, trajectory
 from neuroevo.tasks.design import Design
 from neuroevo.tasks.stretches import Stretches
@@ -18,13 +17,13 @@ from neuroevo.tasks.validated.phenotype import Phenotype
 # Inputs in use may well be somewhat larger than those in training.
 OVERDRIVE = 1.25
 # In multiples of the largest training output. An integrator may drift, but not this far.
-ESCAPED = T("escaped", 10.0)
-_TRIAL_ROWS = T("trialrows", 1_000)
+ESCAPED = 10.0
+_TRIAL_ROWS = 1_000
 # Drift multiplies the MSE by at most this, since a plant may really integrate.
-_MOST_FOR_DRIFT = T("dcap", 4.0)
+_MOST_FOR_DRIFT = 4.0
 # One step ahead an observer may pass on noise, up to this many times the free run's MSE.
 _NOISY_OBSERVER = 4.0
-_LONG_ROWS = T("longrows", 25_000)
+_LONG_ROWS = 25_000
 
 
 class Trials:

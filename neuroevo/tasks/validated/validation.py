@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats, Ints
-from neuroevo.common.tune import T
 from neuroevo.tasks.training_data import TrainingData
 from neuroevo.tasks.validated.folds import Folds
 from neuroevo.tasks.validated.phenotype import Phenotype
@@ -17,22 +16,24 @@ from neuroevo.tasks.validated.trials import Trials
 
 # Validation is noisy and has also chosen the structure, so a larger model must be clearly better.
 # These are shares of the RMSE: for each doubling of the size, on a table and on a series,
-DOUBLING_CHARGE = (T("dblt", 0.003), 0.01)
+DOUBLING_CHARGE = (0.003, 0.01)
 # for having nonlinear units, and more of that over the number of rows,
 NONLINEAR_CHARGE, FEW_ROWS_CHARGE = 0.01, 15
 # for each parameter over the number of independent errors, with and without held-out rows,
-HELD_OUT_CHARGE, FITTED_CHARGE = T("sz", 1.0), 0.6
+HELD_OUT_CHARGE, FITTED_CHARGE = 1.0, 1.5
+# for each column that a table's model reads, over that number,
+COLUMN_CHARGE = 5
 # and for units that turn back, over the root of that number.
-TURNING_CHARGE = T("wiggle", 1.0)
+TURNING_CHARGE = 1.0
 FEWEST_JUDGED = 8  # independent errors
 # The fitness grows with these powers of how much worse the held-out rows are than the fitted
 # ones, and the short runs than the long ones.
-GAP_POWER, START_POWER = T("gap", 0.1), 0.4
+GAP_POWER, START_POWER = 0.1, 0.4
 # The order of the autoregression that whitens the errors, and Akaike's charge for a parameter.
-WHITENING_ORDER, AKAIKE = T("wo", 2), T("wc", 2)
+WHITENING_ORDER, AKAIKE = 2, 2
 # A record with about so many independent values needs no whitening to be judged.
-TELLING = T("tell", 250)
-STEPS_A_MEMORY = T("sam", 30)
+TELLING = 250
+STEPS_A_MEMORY = 30
 
 
 class Verdict(NamedTuple):
@@ -89,6 +90,7 @@ class Judge:
         freedom = len(network.free) - network.layout.n_states**2
         charge = DOUBLING_CHARGE[folds.stretches is not None] * math.log2(network.size)
         charge += is_nonlinear * (NONLINEAR_CHARGE + FEW_ROWS_CHARGE / self.n_values)
+        charge += (folds.stretches is None) * COLUMN_CHARGE * network.layout.n_inputs / independent
         charge += network.layout.turns_back.any() * TURNING_CHARGE / math.sqrt(independent)
         charge += (
             freedom

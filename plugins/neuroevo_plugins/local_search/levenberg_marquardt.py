@@ -14,7 +14,6 @@ from neuroevo import (
     NormalEquations,
     Population,
     Search,
-    T,
     check_range,
     jacobian_evaluations,
     register,
@@ -64,9 +63,7 @@ class LevenbergMarquardt(LocalSearch):
         shares = np.full(len(weights), self.damping)
         if self.inherits:
             inherited = offspring.traits["damping"]
-            shares = np.where(
-                np.isnan(inherited), shares, np.minimum(inherited * T("inh", 2), T("inhmax", 1e-2))
-            )
+            shares = np.where(np.isnan(inherited), shares, np.minimum(inherited * 2, 1e-2))
         sizes = search.objective.live(offspring.mask).sum(axis=1).tolist()
         batch = max(1, MATRIX_VALUES // max(sizes) ** 2)
         for first in range(0, len(weights), batch):

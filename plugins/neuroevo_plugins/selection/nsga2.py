@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuroevo import Floats, Population, Search, Selection, T, check_range, register
+from neuroevo import Floats, Population, Search, Selection, check_range, register
 from neuroevo_plugins.deap_internals import nsga2_places
 
 # Each training leaves this share of a newcomer's allowance.
-FADING = T("fade", 0.7)
+FADING = 0.7
 # Size counts only down to this share of the smallest among the few best, and only within this
 # factor of the best fitness. Otherwise poor small networks would fill the population.
-FEW_BEST, SMALLEST, WORST = T("floorn", 2), T("floor", 0.8), T("band", 1.8)
+FEW_BEST, SMALLEST, WORST = 2, 0.8, 1.8
 
 
 @register("nsga2")

@@ -13,7 +13,6 @@ from neuroevo import (
     Run,
     SizedModel,
     Strategy,
-    T,
     ValidatedError,
     about_structure,
     join_models,
@@ -23,9 +22,9 @@ from neuroevo import (
 from neuroevo_plugins.strategies.evolution import CUT_SHORT, Evolution
 
 # The work on 1,000 rows, about in nanoseconds of one core, and the power of the rows it grows with.
-WORK, WORK_POWER = T("work", 2.0) * 1e9, 0.45
+WORK, WORK_POWER = 2.0 * 1e9, 0.45
 # Several outputs share this many times the work, but each search gets at least this much of it.
-SEVERAL, LEAST_SHARE = 1.6, 0.3
+SEVERAL, LEAST_SHARE = 1.1, 0.2
 # The share of a user's budget after which the search gives way to the last training.
 SEARCH_SHARE = 0.75
 # One network for all outputs must beat those for each in the mean, and lose little on any.

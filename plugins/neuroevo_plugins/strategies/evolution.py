@@ -12,7 +12,6 @@ from neuroevo import (
     Run,
     Search,
     SizedModel,
-    T,
     ValidatedError,
     about_structure,
 )
@@ -27,20 +26,20 @@ from neuroevo_plugins.strategies.finishing import (
 )
 from neuroevo_plugins.strategies.islands import Islands, independent
 
-# The islands get this share of the work, on a short and on a long record. No new one starts in the
-# last part of that.
-EXPLORING, SETTLING = (T("explore", 0.8), T("explorel", 0.55)), 0.85
+# The islands get this share of the work, or that on a record with much more to tell than they see.
+# No new one starts in the last part of it.
+EXPLORING, SETTLING = (0.8, 0.55), 0.85
 # A validation error this low is rounding.
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
 # of independent errors. Less is the luck of many tries.
-LUCK = T("luck", 0.2)
+LUCK = 0.2
 # With so many independent errors, the training error is a fair judge. Then, unless a mean does
 # better, so many individuals evolve on all rows for the rest of the work.
-PLENTY, POLISHED = T("polishne", 150), T("popfinal", 4)
+PLENTY, POLISHED = 150, 4
 # A long record's finalists go on as far as they cost no more than one network of this size, and
 # with at most so many rows until the end.
-WIDENED_SIZE, WIDER_ROWS = T("mw", 450), T("wider", 14_000)
+WIDENED_SIZE, WIDER_ROWS = 450, 14_000
 
 CUT_SHORT = "The search was cut short, before its last training on all rows."
 
@@ -75,7 +74,7 @@ class Evolution:
     def step(self, run: Run, hurry: float) -> None:
         """`hurry` is the share spent of what the user's budget leaves for this search."""
         before, share = run.meter.counter.work, self.work / self.allowance
-        exploring = EXPLORING[self.objective.folds.is_partial]
+        exploring = EXPLORING[self.objective.folds.is_partial and self.objective.whitening < 0.5]
         run.meter.own_progress = progress = max(share / exploring, hurry)
         if self.polish and self.answer:
             self.polish.step()
@@ -128,12 +127,7 @@ class Evolution:
             if may_average
             else final.take([0])
         )
-        if (
-            len(members) == 1
-            and may_polish
-            and (count > PLENTY or is_partial)
-            and np.isfinite(members.fitness[0])
-        ):
+        if len(members) == 1 and may_polish and count > PLENTY and np.isfinite(members.fitness[0]):
             self.answer = with_model(found, *models(wide, members))
             size = max(POLISHED, *(slot.operator.min_population for slot in run.recipe.slots))
             self.polish = run.search(wide, final.take(np.arange(size) % min(2, len(final))))

@@ -13,7 +13,6 @@ from neuroevo import (
     Population,
     Run,
     SizedModel,
-    T,
     ValidatedError,
     about_structure,
     join_models,
@@ -24,16 +23,19 @@ from neuroevo_plugins.strategies.islands import trained
 WORSE = 1.1
 # A mean may fit the training rows worse than its best member by this share of the MSE, over the
 # root of the number of independent errors.
-TOLERANCE = T("tol", 5.0)
+TOLERANCE = 5.0
 # A mean must lie this share below its members' average MSE, and each member must add this to that.
-WORTH_A_MEAN, WORTH_A_MEMBER = T("wm", 0.05), T("worthmean", 0.003)
+WORTH_A_MEAN, WORTH_A_MEMBER = 0.02, 0.003
+# Where the errors are white and no larger on held-out rows, one network is near the noise, and a
+# mean must gain this much more.
+AT_THE_NOISE = 0.1
 # Where a free run tells little, finalists rank by their whitened errors, times these powers of
 # their free runs' errors and of their sizes.
-FREE_RUN_SAY, SIZE_SAY = T("frs", 0.24), T("ss", 0.12)
-CLOSE = T("close", 1e9)  # a factor on that product
+FREE_RUN_SAY, SIZE_SAY = 0.24, 0.12
+CLOSE = 1.8  # a factor on that product
 # An input is idle if the MSE rises without it by less than this many values' worth, or this many
 # for each weight on it, and by less than this share.
-IDLE, IDLE_WEIGHT, MOST_IDLE = 12, T("iw", 3), T("mi", 0.05)
+IDLE, IDLE_WEIGHT, MOST_IDLE = 12, 3, 0.05
 
 
 def models(objective: ValidatedError, individuals: Population) -> list[Model]:
@@ -48,6 +50,7 @@ def retrained(run: Run, wide: ValidatedError, individuals: Population) -> Popula
     return after.with_rows(worse, before.take(worse))
 
 
+@np.errstate(invalid="ignore")  # all may have failed
 def ranked(objective: ValidatedError, held: Population, final: Population) -> Ints:
     """The places of the best finalist and of those close to it, in order.
 
@@ -58,7 +61,7 @@ def ranked(objective: ValidatedError, held: Population, final: Population) -> In
     mses = np.sqrt(mses * np.maximum(held.traits["validation"], mses))
     merits = _merits(objective, final.with_traits(validation=mses), SIZE_SAY)
     order = np.lexsort((held.fitness, merits))
-    return order[~(merits[order] > CLOSE * merits.min())]
+    return order[~((merits[order] / merits.min()) ** objective.whitening > CLOSE)]
 
 
 def beats(objective: ValidatedError, network: Population, linear: Population) -> bool:
@@ -125,7 +128,9 @@ def members_of_mean(
                 mse = wide.verdict_on(mean).validation
                 if mse < min(limit, mses[trial].mean() * (share - WORTH_A_MEMBER)):
                     chosen, share = trial, mse / mses[trial].mean()
-    return final.take(chosen if share < 1 - WORTH_A_MEAN else [0])
+    noisiness = min(1.0, mses[0] / validation) / final.traits["memory"][0]
+    worth = WORTH_A_MEAN + AT_THE_NOISE * noisiness**2
+    return final.take(chosen if share < 1 - worth else [0])
 
 
 def concluded(run: Run, wide: ValidatedError, outcome: Outcome, members: Population) -> Outcome:

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, T, ValidatedError
+from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, ValidatedError
 
 # An island ends after so many generations without a gain that stands out from chance. That is a
 # share of the RMSE, divided by the root of the number of independent errors.
-PATIENCE, SIGNIFICANT = T("patience", 4), T("signif", 0.3)
+PATIENCE, SIGNIFICANT = 4, 0.3
 # On fewer values than this, the linear models are compared on every fold.
 FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
-FINALISTS, NEAR = T("nfinal", 5), T("near", 2.0)
+FINALISTS, NEAR = 5, 2.0
 # Each smaller one has less than this share of the size before it, and is within this factor.
-SMALLER, FAR = T("smaller", 0.6), T("far", 6)
+SMALLER, FAR = 0.6, 6
 
 
 def trained(run: Run, objective: ValidatedError, individuals: Population) -> Population:

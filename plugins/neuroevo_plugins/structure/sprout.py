@@ -17,7 +17,6 @@ from neuroevo import (
     Layout,
     Population,
     Search,
-    T,
     TopologyJump,
     check_range,
     jacobian_evaluations,
@@ -27,7 +26,7 @@ from neuroevo_plugins.structure.networks import networks_of
 
 # A network gets at most so many more units at once, and this share of those that it has: on a
 # table, and on a series.
-FIRST_UNITS, GROWTH = T("cnt0", 3), (T("cntt", 1.5), T("cnt1", 0.7))
+FIRST_UNITS, GROWTH = 3, (1.5, 0.7)
 
 
 @register("sprout")
