@@ -46,9 +46,7 @@ def public_names() -> dict[str, str]:
     """The module of each name."""
     stub = ast.parse(source_of("neuroevo").with_suffix(".pyi").read_text(encoding="utf-8"))
     imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
-    return {
-        alias.name: node.module for node in imports for alias in node.names if alias.name != "T"
-    }
+    return {alias.name: node.module for node in imports for alias in node.names}
 
 
 def name_of(node: ast.AST) -> str:

@@ -8,7 +8,6 @@ from .common.errors import NeuroevoError as NeuroevoError
 from .common.errors import require as require
 from .common.settings import check_range as check_range
 from .common.threads import use_threads as use_threads
-from .common.tune import T as T
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Dynamics as Dynamics
 from .data.dataset import FixedTerm as FixedTerm

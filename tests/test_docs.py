@@ -107,7 +107,7 @@ def test_the_api_reference_is_current_and_complete():
     writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
     written = writer["PAGE"].read_text(encoding="utf-8")
     assert written == writer["page"](), "Run `make api`."
-    assert set(neuroevo.__all__) - {"T"} <= set(re.findall(r"^### (\w+)$", written, re.MULTILINE))
+    assert set(neuroevo.__all__) <= set(re.findall(r"^### (\w+)$", written, re.MULTILINE))
 
 
 def quoted_in(name):

@@ -16,7 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
+from neuroevo.common.arrays import Ints
 from neuroevo.common.settings import check_range
 
 Item = TypeVar("Item")
@@ -28,6 +30,14 @@ _WORTH_A_THREAD = 200e-6
 # numba's figure is the cores that the process may use, or NUMBA_NUM_THREADS. joblib sets that
 # variable to each worker's share.
 _allowed = contextvars.ContextVar("threads", default=int(numba.config.NUMBA_NUM_THREADS))
+
+_NO_COUNT = np.zeros(0, np.int64)
+_in_python = contextvars.ContextVar("in_python", default=_NO_COUNT)
+
+
+def in_python() -> Ints:
+    """For a kernel: a count of this job's threads that are not in one. Empty for a lone thread."""
+    return _in_python.get()
 
 
 @contextlib.contextmanager
@@ -59,19 +69,26 @@ def parallel_map(
     # Each thread takes the next item when it is free, so a busy core holds nobody up for long.
     waiting = list(reversed(range(len(items))))
 
+    count = np.zeros(1, np.int64)
+
     def work() -> None:
-        with use_threads(1):
+        _allowed.set(1)
+        _in_python.set(count)
+        count[0] += 1
+        try:
             while True:
                 try:
                     index = waiting.pop()
                 except IndexError:
                     return
                 results[index] = function(items[index])
+        finally:
+            count[0] -= 1
 
     pool = _pool(os.getpid(), _allowed.get() - 1)
     futures = [pool.submit(contextvars.copy_context().run, work) for _ in range(helpers)]
     try:
-        work()
+        contextvars.copy_context().run(work)
     finally:
         waiting.clear()
         for future in futures:

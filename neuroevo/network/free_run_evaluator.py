@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
+from neuroevo.common.threads import in_python
 from neuroevo.network.evaluator import Evaluator, Lone
 from neuroevo.network.kernels import free_run, rows, through_time
 from neuroevo.network.kernels.wiring import Steps, Wiring
@@ -106,6 +107,7 @@ def _simulate(
         totals,
         np.empty((0, 0)) if outputs is None else outputs,
         np.empty((0, 0, 0), dtype) if tiles is None else tiles,
+        in_python(),
     )
 
 
@@ -210,7 +212,7 @@ class FreeRunEvaluator(Evaluator[Steps]):
         def squared_error(weights: Floats) -> float:
             nonlocal on_record
             total, on_record = np.zeros(1), weights.tobytes()
-            free_run.simulate(weights, *fixed, total, nothing, tiles)
+            free_run.simulate(weights, *fixed, total, nothing, tiles, in_python())
             return total.item()
 
         def fill(weights: Floats, gram: Floats) -> None:

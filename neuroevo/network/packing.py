@@ -71,7 +71,13 @@ def most_turns(
 
 def exact_turns(restarts: Bools, dtype: np.dtype[Any]) -> tuple[int, ...]:
     """For `lone_packing`, where stretches differ widely."""
-    lengths = np.diff(np.flatnonzero(restarts), append=len(restarts))
+    return _exact_turns(restarts.tobytes(), dtype)
+
+
+@functools.lru_cache(32)
+def _exact_turns(flags: bytes, dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """All the networks of a search take the same few courses."""
+    lengths = np.diff(np.flatnonzero(np.frombuffer(flags, np.bool_)), append=len(flags))
     firsts = (np.arange(0, len(lengths), n) for n in _strand_counts(dtype))
     return tuple(int(np.maximum.reduceat(lengths, each).sum()) for each in firsts)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.common.arrays import Bools, Floats
-from neuroevo.common.threads import parallel_map, threads_for
+from neuroevo.common.threads import in_python, parallel_map, threads_for
 from neuroevo.network.evaluator import Evaluator, Lone
 from neuroevo.network.kernels import rows
 from neuroevo.network.kernels.gram import fill_gram
@@ -69,7 +69,7 @@ def tiles_gram(
 ) -> None:
     """`fill_gram`, on independent rows or on the tiles of a free run."""
     network = weights, mask, *layout.kernel_shape
-    fill_gram(*network, live, tiles, wiring, steps, BLOCK_VALUES, gram)
+    fill_gram(*network, live, tiles, wiring, steps, BLOCK_VALUES, gram, in_python())
 
 
 class RowEvaluator(Evaluator[Floats]):

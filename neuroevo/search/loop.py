@@ -21,6 +21,7 @@ from neuroevo.search.population import Population
 
 # The slot whose operator turns trials into the next parents.
 SURVIVORS = "selection"
+_TRAINING = 1e-3  # the seconds that even a small network's training spends in kernels
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,15 @@ class Search:
 
         It takes and returns a population of one, and draws only from the generator that it gets.
         """
+        return self._each(population, change, share, 0.0)
+
+    def _each(
+        self,
+        population: Population,
+        change: Callable[[Population, np.random.Generator], Population],
+        share: float,
+        least_seconds: float,
+    ) -> Population:
         chosen = np.flatnonzero(self.rng.random(len(population)) < share)
         if not len(chosen):
             return population
@@ -149,7 +159,7 @@ class Search:
             rng = np.random.Generator(np.random.SFC64(seeds[place]))
             return change(population.take(chosen[place : place + 1]), rng)
 
-        costs = [self.objective.cost(population.mask[place]) for place in chosen]
+        costs = [least_seconds + self.objective.cost(population.mask[place]) for place in chosen]
         return population.with_rows(chosen, Population.concatenate(self.meter.map(apply, costs)))
 
     def _score(self, population: Population, ceilings: Floats | None) -> Population:
@@ -236,7 +246,7 @@ class Search:
             first_use = self.generation < schedule.every
             if trains:
                 self.meter.reserved = self.objective.judging_evaluations * len(offspring)
-                offspring = self.each(offspring, partial(self._train, operator))
+                offspring = self._each(offspring, partial(self._train, operator), 1.0, _TRAINING)
                 self.meter.reserved = 0
             elif first_use:
                 offspring = self._guarded(operator, offspring)

@@ -102,7 +102,7 @@ class Objective(ABC):
         raise NotImplementedError
 
     def cost(self, mask: Bools) -> float:
-        """About the seconds that one step of a local search on an individual takes."""
+        """About the seconds of an operator's work on an individual that threads could share."""
         return 0.0
 
     def widened(self) -> Objective | None:

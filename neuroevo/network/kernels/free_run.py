@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from neuroevo.network.kernels.compiler import inlined, kernel
+from neuroevo.network.kernels.turns import await_python, leave_python
 from neuroevo.network.kernels.units import (
     N_CODES,
     PLAN_HEAD,
@@ -211,6 +212,7 @@ def simulate(
     totals: Array,
     trajectory: Array,
     tiles: Array,
+    in_python: Array,
 ) -> None:
     """Add each network's sum of squared errors to `totals`; one that diverges gets infinity.
 
@@ -218,6 +220,7 @@ def simulate(
     many strands of a narrow vector. For a single network, `trajectory` (steps x outputs) and
     `tiles` are filled unless empty.
     """
+    leave_python(in_python)
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     n_lanes = len(width) * REGISTER_BYTES // tiles.itemsize
     n_strands = at_once if stranded else 1
@@ -250,3 +253,4 @@ def simulate(
     for row in range(len(totals)):
         if np.isnan(totals[row]):
             totals[row] = np.inf
+    await_python(in_python)

@@ -14,6 +14,7 @@ from neuroevo.network.kernels.compiler import inlined, kernel, variable
 from neuroevo.network.kernels.patch import PATCH_COLUMNS, PATCH_ROWS, add_patch
 from neuroevo.network.kernels.rows import column_gains, tile_factors
 from neuroevo.network.kernels.through_time import new_feedback, new_sensitivities, propagate
+from neuroevo.network.kernels.turns import await_python, leave_python
 from neuroevo.network.kernels.units import compact_networks, new_scratch
 from neuroevo.network.kernels.vectors import (
     DOUBLES,
@@ -83,11 +84,13 @@ def fill_gram(
     steps: Any,
     block_values: int,
     gram: Array,
+    in_python: Array,
 ) -> None:
     """Write the lower triangle of one network's [J r]'[J r] to `gram`, of `product_shape`.
 
     `wiring` and `steps` are those of the free run that `tiles` record, or else None.
     """
+    leave_python(in_python)
     compact, plans = compact_networks(weights, mask, codes, n_inputs, n_outputs, tiles.dtype)
     network, plan, n_lanes = compact[0], plans[0], tiles.shape[2]
     columns, n_live = np.empty(len(live), np.int64), variable(0)
@@ -125,6 +128,7 @@ def fill_gram(
             at = variable(0)
     if wiring is None:
         _apply_gains(product, gains, n_live, gram)
+    await_python(in_python)
 
 
 @kernel

@@ -52,7 +52,7 @@ class Folds:
             rows = self.stretches.rows
             rows = rows[data.measured[rows]]
             # The first fold has the end of the data, which is most like a test.
-            folds = np.arange(len(rows))[::-1] * _BLOCKS * count // len(rows) % count
+            folds: Ints = np.arange(len(rows))[::-1] * _BLOCKS * count // len(rows) % count
         else:
             rows, rng = np.flatnonzero(data.measured), np.random.default_rng(0)
             check_enough(len(rows), 0)

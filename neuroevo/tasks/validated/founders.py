@@ -77,7 +77,7 @@ class Founders:
         layout, data, inputs = genome.layout, genome.data, genome.reading(lags)
         own, switches = layout.split(individual.weights[0]), layout.switches(individual.mask[0])
         basis = genome.basis[inputs]
-        read = basis.any(axis=0).nonzero()[0]
+        read = np.flatnonzero(basis.any(axis=0))
         design = Design(data, tuple(genome.regressors[i] for i in read), basis[:, read])
         coefficients = one_step_fit(design, self.objective.folds.fitted)[0]
         path, carries = slice(data.n_outputs), slice(layout.n_outputs, genome.n_linear)

@@ -103,7 +103,7 @@ class Genome:
     def _design(self, part: Part) -> Design:
         n_states, first = part.layout.n_states, self.data.n_inputs + 2 * self.data.n_outputs
         basis = self.basis[part.inputs]
-        read = basis.any(axis=0).nonzero()[0]
+        read = np.flatnonzero(basis.any(axis=0))
         lags = [self.regressors[place] for place in read[: len(read) - n_states].tolist()]
         regressors = (*lags, *(Regressor(first + state, 1) for state in range(n_states)))
         return Design(self.data, regressors, basis[:, read], self.warmup)

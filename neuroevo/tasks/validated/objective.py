@@ -48,6 +48,7 @@ class ValidatedError(NetworkObjective):
     `memory` and `surprise` (of their errors), from which their fitness is made.
     """
 
+    genome: Genome
     validates = True
     judging_evaluations = 3  # a run on the data, and two trial runs
 
@@ -127,7 +128,7 @@ class ValidatedError(NetworkObjective):
         return max(0, min(self.most_units, len(on)) - int(on.sum()))
 
     def cost(self, mask: Bools) -> float:
-        return 1e-3 + len(self.folds.rows) * int(np.count_nonzero(mask)) ** 2 * 1e-10
+        return len(self.folds.rows) * int(np.count_nonzero(mask)) * 1.5e-10
 
     def live(self, mask: Bools) -> Bools:
         return self.layout.live(mask) & self.genome.trainable
@@ -211,7 +212,7 @@ class ValidatedError(NetworkObjective):
                 return FAILED
             return self._judge.verdict(network, n_units > 0)
 
-        verdicts = meter.map(verdict, [self.cost(mask) / 10 for mask in individuals.mask])
+        verdicts = meter.map(verdict, [self.cost(mask) for mask in individuals.mask])
         fitness, *traits = np.array([each[:5] for each in verdicts]).T
         scored = replace(individuals, fitness=fitness)
         scored = scored.with_traits(**dict(zip(Verdict._fields[1:5], traits, strict=True)))

@@ -116,7 +116,8 @@ class Phenotype:
         size = len(self.free)
         self.counter.add(jacobian_evaluations(size), errand.jacobian_work)
         if errand.lone:
-            sums, gram = np.empty((1, *product_shape(size))), np.empty((size + 1, size + 1))
+            sums = np.empty((1, *product_shape(size)))
+            gram: Floats = np.empty((size + 1, size + 1))
             errand.lone.fill_gram(weights, sums[0])
             join_parts(sums, errand.scale, gram)
         else:

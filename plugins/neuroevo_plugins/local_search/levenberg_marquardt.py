@@ -22,7 +22,8 @@ from neuroevo import (
 
 # An individual has converged when this many ever more damped steps fail in turn.
 ATTEMPTS = 8
-# Rows step together, which shares the kernels' lanes and threads, while their matrices fit in this.
+MOST_INHERITED = 1e-2  # damping
+# Individuals step together, sharing lanes and threads, while their matrices fit in this.
 MATRIX_VALUES = 8_000_000
 
 
@@ -62,8 +63,8 @@ class LevenbergMarquardt(LocalSearch):
         # Relative to the mean curvature. Each step notes its own here.
         shares = np.full(len(weights), self.damping)
         if self.inherits:
-            inherited = offspring.traits["damping"]
-            shares = np.where(np.isnan(inherited), shares, np.minimum(inherited * 2, 1e-2))
+            inherited = np.minimum(2 * offspring.traits["damping"], MOST_INHERITED)
+            shares = np.where(np.isnan(inherited), shares, inherited)
         sizes = search.objective.live(offspring.mask).sum(axis=1).tolist()
         batch = max(1, MATRIX_VALUES // max(sizes) ** 2)
         for first in range(0, len(weights), batch):

@@ -102,7 +102,7 @@ class Evolution:
         finalists, is_partial = islands.finalists(), self.objective.folds.is_partial
         if is_partial:
             costs = np.cumsum([each.traits["size"][0] ** 2 for _, each in finalists])
-            finalists = finalists[: max(2, np.searchsorted(costs, WIDENED_SIZE**2))]
+            finalists = finalists[: max(2, int(np.searchsorted(costs, WIDENED_SIZE**2)))]
         pool = Population.concatenate([each for _, each in finalists])
         final = retrained(run, wide, pool)
         order = ranked(self.objective, pool, final)

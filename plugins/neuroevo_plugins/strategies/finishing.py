@@ -60,8 +60,8 @@ def ranked(objective: ValidatedError, held: Population, final: Population) -> In
     mses = final.traits["validation"]
     mses = np.sqrt(mses * np.maximum(held.traits["validation"], mses))
     merits = _merits(objective, final.with_traits(validation=mses), SIZE_SAY)
-    order = np.lexsort((held.fitness, merits))
-    return order[~((merits[order] / merits.min()) ** objective.whitening > CLOSE)]
+    order: Ints = np.lexsort((held.fitness, merits))
+    return order.compress(~((merits[order] / merits.min()) ** objective.whitening > CLOSE))
 
 
 def beats(objective: ValidatedError, network: Population, linear: Population) -> bool:

@@ -136,8 +136,8 @@ def _most_promising(
     units, owners, sizes = np.unique(owners, return_inverse=True, return_counts=True)
     chosen: list[int] = []
     for _ in range(min(count, len(units))):
-        promise = np.bincount(owners, pull**2 / (np.abs(novelty.diagonal()) + 1e-10))
-        promise /= sizes**0.7  # more gains promise more by chance alone
+        offers = np.bincount(owners, pull**2 / (np.abs(novelty.diagonal()) + 1e-10))
+        promise = offers / sizes**0.7  # more gains promise more by chance alone
         promise[chosen] = -1.0
         chosen.append(int(promise.argmax()))
         for gain in np.flatnonzero(owners == chosen[-1]):

@@ -95,7 +95,8 @@ def _cut_connections(
     """The switches of the weakest, while their harm stays within `spare`."""
     values, inverse, units, is_gain = surgery
     # The quadratic model holds only so far, so no nonlinear unit loses more than half.
-    kinds, cut = units * 2 + is_gain, []
+    kinds = units * 2 + is_gain
+    cut: list[int] = []
     quota = np.bincount(kinds[switches >= 0], minlength=2 * objective.layout.n_units)
     quota[2 * objective.n_linear :] //= 2
     while True:
