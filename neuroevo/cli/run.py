@@ -75,6 +75,9 @@ def run_with_problem(problem: Mapping[str, Any], overrides: Sequence[str]) -> in
             return 0
         master = _sweep_config(hydra, parsed, flags.multirun)
         if master is not None:
+            listed = (master.hydra.sweeper.get("params") or {}).get("algorithm")
+            if listed and all(each.key_or_group != "algorithm" for each in parsed):
+                register_variants([*parsed, parse_override(f"algorithm={listed}")], hydra)
             folder = Path(master.hydra.sweep.dir).absolute()
             command = Command(sweep, folder, True, plugins, recipes, problem)
             jobs = _lines([each for each in parsed if not each.is_hydra_override()])

@@ -35,3 +35,11 @@ def test_a_variant_stands_beside_unchanged_baselines_and_equals_its_own_run(comm
 def test_a_variant_that_would_not_run_as_written_is_refused(command, words, message):
     status, _, err = command(f"-m {words}")
     assert status != 0 and message in err
+
+
+def test_the_ablation_experiment_leaves_out_each_operator_of_auto(command):
+    assert command("-m experiment=evolution repeats=1 budget.evaluations=200").status == 0
+    runs = read_runs()
+    assert (runs.status == "FINISHED").all()
+    assert runs.algorithm.nunique() == len(runs) == 11
+    assert {"auto", "lm_restarts", "auto[crossover=none]"} < set(runs.algorithm)

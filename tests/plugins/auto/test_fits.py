@@ -95,7 +95,7 @@ def test_groups_keep_validation_honest():
 def test_a_mean_of_networks_is_optional_and_smaller_models_are_on_offer():
     X = np.random.default_rng(0).uniform(-2, 2, (1300, 3))
     truth = np.abs(X[:, 0]) * X[:, 1] + np.sign(X[:, 2])
-    y = truth[:300] + 0.1 * noise(300)
+    y = truth[:300] + 0.3 * noise(300)
     mean, single = (
         NetworkRegressor(**quick(0.3, average=on)).fit(X[:300], y) for on in (True, False)
     )

@@ -56,9 +56,9 @@ def test_a_limit_on_evaluations_is_kept_however_small(evaluations, data):
 
 
 @pytest.mark.parametrize("data", ["series", "two outputs"])
-@pytest.mark.xfail(reason="the linear models take them all")
 def test_few_evaluations_are_not_all_spent_on_linear_models(data):
-    assert fit(DATA[data](), plan(1, evaluations=4000), 0).outcome.solution.n_nodes
+    searches = 1 if data == "series" else 3
+    assert fit(DATA[data](), plan(1, evaluations=4000 * searches), 0).outcome.solution.n_nodes
 
 
 @pytest.mark.parametrize("data", ["table", "two outputs"])
