@@ -51,7 +51,9 @@ from .tasks.network_task import NetworkTask as NetworkTask
 from .tasks.problem import Problem as Problem
 from .tasks.structure import NetworkObjective as NetworkObjective
 from .tasks.training_error import TrainingError as TrainingError
+from .tasks.validated.archive import Archive as Archive
 from .tasks.validated.archive import about_structure as about_structure
+from .tasks.validated.folds import Folds as Folds
 from .tasks.validated.joining import join_models as join_models
 from .tasks.validated.objective import ValidatedError as ValidatedError
 from .tracking.data_frames import read_curves as read_curves

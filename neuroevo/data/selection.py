@@ -23,7 +23,7 @@ from neuroevo.data.inputs import choose_inputs, input_numbers, labels_at
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Excerpt:
     """Some rows of a file, and the positions of the columns to take from them."""
 
     table: Table
@@ -66,11 +66,11 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class Excerpts:
     """The parts of the files that a problem uses."""
 
-    train: list[Part]
-    test: list[Part]
+    train: list[Excerpt]
+    test: list[Excerpt]
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
     notes: list[str]
@@ -94,7 +94,7 @@ class DataSettings(FileOptions):
     group: Any = None  # a column whose equal values mark rows that belong together
     weights: Any = None  # a column that says how much each training row counts
 
-    def select(self, with_categories: bool = False) -> Parts:
+    def select(self, with_categories: bool = False) -> Excerpts:
         """Read the files. Inputs that are not named are the other columns that can serve."""
         require(as_list(self.train), "There is no data. Name a file with problem.train=FILE.")
         outputs = as_list(self.outputs)
@@ -129,7 +129,7 @@ class DataSettings(FileOptions):
             )
         notes = first_notes([note for table in tables.values() for note in table.notes]) + notes
         names, labels = _names(sources[0], inputs), _labels(train) if with_categories else ()
-        parts = Parts(train, test, names, _names(sources[0], outputs), notes)
+        parts = Excerpts(train, test, names, _names(sources[0], outputs), notes)
         return _with_categories(parts, labels) if any(labels) else parts
 
     def _inputs(self, table: Table, with_categories: bool) -> tuple[list[Any], list[str]]:
@@ -155,7 +155,7 @@ class DataSettings(FileOptions):
 
     def _test_parts(
         self, inputs: list[Any], outputs: list[Any], read: Callable[[object], Table]
-    ) -> list[Part]:
+    ) -> list[Excerpt]:
         columns = []
         for kind, usual in (("inputs", inputs), ("outputs", outputs)):
             given = getattr(self, f"test_{kind}")
@@ -170,7 +170,7 @@ class DataSettings(FileOptions):
         return [_part(t, _row_range(self.test_rows, "test_rows", t), *columns) for t in tables]
 
 
-def _labels(train: list[Part]) -> tuple[tuple[str, ...], ...]:
+def _labels(train: list[Excerpt]) -> tuple[tuple[str, ...], ...]:
     """For each input, its labels in all the training parts together, if it is a category."""
     labels = []
     for positions in zip(*(part.inputs for part in train), strict=True):
@@ -181,7 +181,7 @@ def _labels(train: list[Part]) -> tuple[tuple[str, ...], ...]:
     return tuple(labels)
 
 
-def _with_categories(parts: Parts, labels: tuple[tuple[str, ...], ...]) -> Parts:
+def _with_categories(parts: Excerpts, labels: tuple[tuple[str, ...], ...]) -> Excerpts:
     names, categories = expand_names(parts.input_names, labels)
     train, test = (
         [replace(p, categories=labels) for p in side] for side in (parts.train, parts.test)
@@ -192,10 +192,10 @@ def _with_categories(parts: Parts, labels: tuple[tuple[str, ...], ...]) -> Parts
         texts = [part.table.texts_at(part.inputs[number]) for part in test if own]
         if texts and (unseen := about_unseen(np.concatenate(texts), name, own)):
             notes.append(f"In the test data, {unseen} Those cells count as empty.")
-    return Parts(train, test, names, parts.output_names, notes, categories)
+    return Excerpts(train, test, names, parts.output_names, notes, categories)
 
 
-def refuse_shared_rows(parts: Parts, unscored: int) -> None:
+def refuse_shared_rows(parts: Excerpts, unscored: int) -> None:
     """Refuse a test that scores cells of the training data. Its first rows may be `unscored`."""
     for test in parts.test:
         scored = test.table.frame.index[unscored:]
@@ -210,7 +210,7 @@ def refuse_shared_rows(parts: Parts, unscored: int) -> None:
                 )
 
 
-def _part(table: Table, rows: slice, inputs: list[Any], outputs: list[Any]) -> Part:
+def _part(table: Table, rows: slice, inputs: list[Any], outputs: list[Any]) -> Excerpt:
     positions = [table.position(column) for column in inputs + outputs]
     for position in positions:
         require(
@@ -225,7 +225,7 @@ def _part(table: Table, rows: slice, inputs: list[Any], outputs: list[Any]) -> P
     # Columns of one file may differ in length, and the end of the shorter ones is no gap.
     filled: Bools = table.frame.iloc[:, positions].notna().any(axis=1).to_numpy()
     table = table.rows(slice(len(filled) - int(filled[::-1].argmax())))
-    return Part(table, positions[: len(inputs)], positions[len(inputs) :], name)
+    return Excerpt(table, positions[: len(inputs)], positions[len(inputs) :], name)
 
 
 def _names(table: Table, columns: list[Any]) -> tuple[str, ...]:

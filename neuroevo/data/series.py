@@ -12,7 +12,7 @@ from neuroevo.data.checks import bad_cells
 from neuroevo.data.clock import Clock, find_clock
 from neuroevo.data.dataset import Record
 from neuroevo.data.grid import describe, even_grid, usual_step
-from neuroevo.data.selection import Part
+from neuroevo.data.selection import Excerpt
 from neuroevo.data.timeline import put_in_order
 
 Timed = tuple[Record, Clock | None]
@@ -51,7 +51,7 @@ def on_one_grid(
     return Series(tuple(records), step, [describe(names[0], step, done)] if is_noted else [])
 
 
-def timed_records(parts: list[Part], time: object, group: object) -> list[Timed]:
+def timed_records(parts: list[Excerpt], time: object, group: object) -> list[Timed]:
     """One record for each part, or for each experiment in it, with its clock."""
     timed = []
     for part in (piece for whole in parts for piece in _experiments(whole, group)):
@@ -60,7 +60,7 @@ def timed_records(parts: list[Part], time: object, group: object) -> list[Timed]
     return timed
 
 
-def _experiments(part: Part, group: object) -> list[Part]:
+def _experiments(part: Excerpt, group: object) -> list[Excerpt]:
     if group is None:
         return [part]
     labels = part.labels(group)

@@ -15,7 +15,7 @@ from neuroevo.common.threads import parallel_map, threads_for
 from neuroevo.network.kernels.gram import join_parts, product_shape
 from neuroevo.network.layout import Layout
 
-Part = TypeVar("Part")
+Rows = TypeVar("Rows")
 
 # Rows are summed in parts that depend on the work alone, never on the threads.
 MOST_PARTS = 8
@@ -31,7 +31,7 @@ class Lone(NamedTuple):
     fill_gram: Callable[[Floats, Floats], None]  # into an array of `product_shape`
 
 
-class Evaluator(ABC, Generic[Part]):
+class Evaluator(ABC, Generic[Rows]):
     """Sums of squared errors on one set of data, and their derivatives."""
 
     step_seconds = 0.0  # what a row costs in waiting for the one before it
@@ -41,7 +41,7 @@ class Evaluator(ABC, Generic[Part]):
         n_rows, self.n_scored = len(scored), int(np.count_nonzero(scored))
         self.n_rows, self.scored, self.dtype = n_rows, scored, dtype
         self._term_seconds = n_rows * dtype.itemsize * 2e-12
-        self._cuts: dict[int, list[Part]] = {}
+        self._cuts: dict[int, list[Rows]] = {}
         # A power of two, which threads share evenly.
         count = 1 << max(0, (n_rows // ROWS_A_PART).bit_length() - 1)
         self.parts = self._in_parts(min(MOST_PARTS, count))
@@ -97,13 +97,13 @@ class Evaluator(ABC, Generic[Part]):
     def errors(self, layout: Layout, weights: Floats, mask: Bools) -> Floats:
         """The weighted errors of a population of one, rows x outputs. It needs float64 data."""
 
-    def _in_parts(self, count: int) -> list[Part]:
+    def _in_parts(self, count: int) -> list[Rows]:
         if count not in self._cuts:
             self._cuts[count] = self._cut(count)
         return self._cuts[count]
 
     @abstractmethod
-    def _cut(self, count: int) -> list[Part]:
+    def _cut(self, count: int) -> list[Rows]:
         """The rows in at most that many parts, of about equal length."""
 
     def _seconds(self, layout: Layout, size: int) -> float:
@@ -112,7 +112,7 @@ class Evaluator(ABC, Generic[Part]):
 
     def _summed(
         self,
-        kernel: Callable[[Layout, Floats, Bools, Part, Floats], None],
+        kernel: Callable[[Layout, Floats, Bools, Rows, Floats], None],
         layout: Layout,
         weights: Floats,
         mask: Bools,
@@ -148,10 +148,10 @@ class Evaluator(ABC, Generic[Part]):
 
     @abstractmethod
     def _gradients(
-        self, layout: Layout, weights: Floats, mask: Bools, part: Part, totals: Floats
+        self, layout: Layout, weights: Floats, mask: Bools, part: Rows, totals: Floats
     ) -> None: ...
 
     @abstractmethod
     def _gram(
-        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Part, gram: Floats
+        self, layout: Layout, weights: Floats, mask: Bools, live: Bools, part: Rows, gram: Floats
     ) -> None: ...

@@ -14,7 +14,7 @@ from neuroevo.data import repeats
 from neuroevo.data.dataset import Dataset, Dynamics, Record, signal_lags
 from neuroevo.data.files.options import as_list
 from neuroevo.data.folds import hold_out_rows, related_rows
-from neuroevo.data.selection import DataSettings, Part, refuse_shared_rows
+from neuroevo.data.selection import DataSettings, Excerpt, refuse_shared_rows
 from neuroevo.data.series import on_one_grid, timed_records
 from neuroevo.search.registry import register
 from neuroevo.tasks.problem import Problem
@@ -187,7 +187,7 @@ class Regression(TableProblem):
             (train,), test, *names, None, groups, self.folds, tuple(notes), chosen.categories
         )
 
-    def _refuse_shared_groups(self, training_labels: np.ndarray, test: list[Part]) -> None:
+    def _refuse_shared_groups(self, training_labels: np.ndarray, test: list[Excerpt]) -> None:
         for part in test:
             if self.group is not None and (part.table.matches(self.group) or not part.table.header):
                 shared = sorted(set(part.labels(self.group)) & set(training_labels))
@@ -198,7 +198,7 @@ class Regression(TableProblem):
                 )
 
 
-def _rows(part: Part, group: object, with_empty_inputs: bool) -> tuple[Record, np.ndarray]:
+def _rows(part: Excerpt, group: object, with_empty_inputs: bool) -> tuple[Record, np.ndarray]:
     """The rows of a part that have their outputs and their group, and those groups' labels."""
     record = part.record()
     labels = np.ones(len(record), dtype=object) if group is None else part.labels(group)

@@ -1,3 +1,4 @@
+import re
 import shlex
 import sys
 from typing import NamedTuple
@@ -33,7 +34,9 @@ def command(workspace, capsys):
         finally:
             forget_plugin_files()
         out, err = capsys.readouterr()
-        kept = [each for each in err.splitlines(keepends=True) if not each.startswith("Compiling")]
+        # Whether these lines come depends on the cache and on how busy the machine is.
+        waiting = re.compile(r"Compiling|.*: \d+%, error ")
+        kept = [each for each in err.splitlines(keepends=True) if not waiting.match(each)]
         return Answer(status, out, "".join(kept))
 
     return run

@@ -49,3 +49,21 @@ def test_it_ends_at_the_minimum_that_scipy_finds_from_the_same_start(activation,
     np.testing.assert_allclose(errors(search.best.weights[0]), expected, atol=1e-6)
     assert search.best.fitness[0] == pytest.approx(np.mean(expected**2), rel=1e-7)
     assert np.mean(expected**2) < 0.5 * np.mean(errors(teacher) ** 2)
+
+
+@pytest.mark.parametrize("inherits", [True, False])
+def test_an_inherited_damping_gets_through_an_ill_conditioned_loss(inherits):
+    rng = np.random.default_rng(0)
+    base, slight = rng.normal(size=(2, ROWS))
+    x = np.column_stack([base, base + 1e-4 * slight])
+    dataset = Dataset((Record(x, slight[:, None]),), (), ("a", "b"), ("y",))
+    network = NetworkSettings(nodes=1, activations=("linear",))
+    objective = NetworkTask(dataset, network, ObjectiveSettings(precision="float64")).objective()
+    individual = objective.sample(1, rng)
+    for _ in range(40):  # a new operator each time, as after any change of the individual
+        slots = [Slot("local_search", LevenbergMarquardt(inherits=inherits, tolerance=0))]
+        search = Search(objective, slots, individual, rng, Meter(Budget(), objective.counter))
+        search.step()
+        individual = search.parents
+    # The target is an exact combination of the columns.
+    assert (individual.fitness[0] < 1e-6) == inherits

@@ -9,7 +9,7 @@ from neuroevo.fit import fit
 from neuroevo.search.budget import Budget, Meter
 from neuroevo.tasks.plan import plan_from_arguments
 from neuroevo.tasks.validated.posterior import Posterior
-from neuroevo.tasks.validated.validation import memory
+from neuroevo.tasks.validated.validation import memory, whitened
 from tests.plants import noise, noisy_series, rmse, saturating, series
 from tests.searching import table
 
@@ -158,3 +158,15 @@ def test_lm_restarts_keeps_the_size_and_the_lags_that_it_is_given(nodes):
     model = fitted.fit(u, saturating(u) + 0.02 * noise(300, 2)).model_
     assert model.n_nodes == nodes and model.regressors == ((0, 1), (0, 2), (1, 1))
     assert rmse(model.simulate(new, saturating(new)[:2]) - saturating(new)) < 0.03
+
+
+def test_whitening_leaves_the_shocks_of_an_autoregression_and_skips_restarts():
+    shocks = 0.1 * noise(20_000)
+    errors = signal.lfilter([1], [1, -1.6, 0.64], shocks)[:, None]
+    follows = np.ones(len(errors), bool)
+    assert whitened(errors, follows) == pytest.approx(shocks.var(), rel=0.01)
+    # Each run has a sign of its own, so that the errors jump where one starts.
+    follows[::50] = False
+    jumping = errors * np.resize([1, -1], 400).repeat(50)[:, None]
+    assert whitened(jumping, follows) == pytest.approx(shocks.var(), rel=0.02)
+    assert whitened(jumping, follows | True) > 2 * shocks.var()

@@ -24,10 +24,11 @@ class Archive:
     """The front of error against size, the best linear model, and the best of each lineage."""
 
     def __init__(self) -> None:
-        self.front: Front[Population] = Front()
-        self.linear: Population | None = None
-        self.lowest = self.mean_mse = math.inf  # validation errors
-        self.lineages: dict[float, Population] = {}
+        self.front: Front[Population] = Front()  # by size and validation error
+        self.linear: Population | None = None  # the fittest without nonlinear units
+        self.lowest = math.inf  # the lowest validation MSE
+        self.mean_mse = math.inf  # the mean's validation MSE
+        self.lineages: dict[float, Population] = {}  # the best of each, the fittest first
 
     def offer(self, objective: ValidatedError, scored: Population) -> None:
         """Keep what is worth keeping of these."""

@@ -22,7 +22,11 @@ STARTS = 40
 
 
 class Folds:
-    """Blocks of a series, or random rows of a table with duplicates and groups kept together."""
+    """Blocks of a series, or random rows of a table with duplicates and groups kept together.
+
+    There are `count` folds. `rows` are those in use, of `n_available`, and `is_partial` says that
+    some were left out. `longest` is the rows of the longest run, and 1 for errors of one step.
+    """
 
     def __init__(
         self,

@@ -103,6 +103,10 @@ class ValidatedError(NetworkObjective):
     def widened(self) -> ValidatedError:
         return self.holding(None, math.inf)
 
+    def blank(self) -> Population:
+        """The training mean: one individual with nothing switched on."""
+        return self.genome.blank()
+
     def founders(self) -> Population:
         """The mean and the linear models, untrained: each of a lineage of its own."""
         found = Population.concatenate(self._founders.linear())

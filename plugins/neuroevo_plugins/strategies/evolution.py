@@ -146,7 +146,7 @@ class Evolution:
 
     def _linear_outcome(self, model: Model) -> Outcome:
         scores = self._baselines(list(range(len(self.islands.folds))))
-        blank = self.objective.genome.blank()
+        blank = self.objective.blank()
         mean = self.objective.solution(blank.weights[0], blank.mask[0])
         by_size = [SizedModel(mean, scores["validation_mean_rmse"])]
         if model.regressors and scores["validation_linear_rmse"] < scores["validation_mean_rmse"]:

@@ -11,8 +11,10 @@ from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, Validat
 # An island ends after so many generations without a gain that stands out from chance. That is a
 # share of the RMSE, divided by the root of the number of independent errors.
 PATIENCE, SIGNIFICANT = 4, 0.3
-# On fewer values than this, the linear models are compared on every fold.
-FEW_VALUES, FEWEST_FOUNDERS = 3_000, 8
+# On fewer values than this, the linear models are compared on every fold, unless that has
+# taken this share of the user's budget.
+FEW_VALUES, FOUNDERS_SHARE = 3_000, 0.15
+FEWEST_FOUNDERS = 8
 # An island's finalists: the best of so many lineages, within this factor of its best fitness.
 FINALISTS, NEAR = 5, 2.0
 # Each smaller one has less than this share of the size before it, and is within this factor.
@@ -23,7 +25,7 @@ def trained(run: Run, objective: ValidatedError, individuals: Population) -> Pop
     """After the recipe's local search alone, and judged by that objective."""
     slots = [slot for slot in run.recipe.new_slots() if isinstance(slot.operator, LocalSearch)]
     unscored = Population.unscored(individuals.weights, individuals.mask)
-    search = run.search(objective, objective.genome.blank(), slots)
+    search = run.search(objective, objective.blank(), slots)
     search.parents = unscored.with_traits(**individuals.traits)
     search.step()
     return search.parents
@@ -54,7 +56,11 @@ class Islands:
     def found(self, run: Run) -> None:
         """Train the linear models, and start the first island from the best."""
         self._add_fold(run)
-        while self.first.n_values < FEW_VALUES and len(self.folds) < self.first.folds.count:
+        while (
+            self.first.n_values < FEW_VALUES
+            and len(self.folds) < self.first.folds.count
+            and max(run.meter.shares().values(), default=0) < FOUNDERS_SHARE
+        ):
             self._add_fold(run)
         self._settle(run)
 

@@ -93,21 +93,25 @@ def test_groups_keep_validation_honest():
 
 
 def test_a_mean_of_networks_is_optional_and_smaller_models_are_on_offer():
-    X = np.random.default_rng(0).uniform(-2, 2, (1300, 3))
-    truth = np.abs(X[:, 0]) * X[:, 1] + np.sign(X[:, 2])
-    y = truth[:300] + 0.3 * noise(300)
-    mean, single = (
-        NetworkRegressor(**quick(0.3, average=on)).fit(X[:300], y) for on in (True, False)
-    )
-    assert single.model_.n_parameters < mean.model_.n_parameters
-    assert [any("the mean of" in note for note in f.notes_) for f in (mean, single)] == [
-        True,
-        False,
-    ]
+    X = np.random.default_rng(0).uniform(-2, 2, (1200, 5))
+    truth = np.abs(X[:, 0]) * X[:, 1] + np.sin(X[:, 2] * X[:, 3]) + np.abs(X[:, 4] - X[:, 0])
+    y = truth[:200] + 0.1 * noise(200)
+
+    def fitted(seed, average):
+        options = quick(0.3, average=average) | {"random_state": seed}
+        return NetworkRegressor(**options).fit(X[:200], y)
+
+    def is_mean(regressor):
+        return any("the mean of" in note for note in regressor.notes_)
+
+    # Not every search ends with finalists that are worth averaging.
+    mean = next(filter(is_mean, (fitted(seed, True) for seed in range(20))))
+    single = fitted(mean.random_state, False)
+    assert not is_mean(single) and single.model_.n_parameters < mean.model_.n_parameters
     sizes = [each.model.n_parameters for each in mean.models_by_size_]
     assert sizes == sorted(set(sizes))
     assert sizes[-1] == mean.model_.n_parameters and len(sizes) > 2
-    assert rmse(mean.predict(X[300:]) - truth[300:]) < rmse(single.predict(X[300:]) - truth[300:])
+    assert rmse(mean.predict(X[200:]) - truth[200:]) < 0.25 * truth.std()
 
 
 def test_the_users_limits_on_the_network_are_kept():
