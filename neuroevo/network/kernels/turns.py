@@ -10,13 +10,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from llvmlite import binding, ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from neuroevo.network.kernels.compiler import inlined
 from neuroevo.network.kernels.vectors import Array
 
-_SPINS = 10_000_000  # a few milliseconds
+_SPINS = 200_000  # a few milliseconds at most
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -32,6 +34,10 @@ def _add(_: Any, counter: Any, change: Any) -> Any:
 def _read(_: Any, counter: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = context.make_array(counter)(context, builder, arguments[0]).data
+        # A bare loop would slow the other thread where the two share a core.
+        if binding.get_process_triple().startswith("x86"):
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), [])
         return builder.load_atomic(address, "monotonic", 8)
 
     return types.int64(counter), generate

@@ -29,6 +29,7 @@ from neuroevo_plugins.strategies.islands import Islands, independent
 # The islands get this share of the work, or that on a record with much more to tell than they see.
 # No new one starts in the last part of it.
 EXPLORING, SETTLING = (0.8, 0.55), 0.85
+LEAST_WORK = 0.3  # the share that is spent even if the errors look like noise
 # A validation error this low is rounding.
 EXACT = 1e-14
 # Evolution must beat the best linear model by this share of the RMSE, over the root of the number
@@ -82,6 +83,8 @@ class Evolution:
             self.answer = with_model(self.answer, *models(wide, best))
             if share >= 1 or hurry >= 1 or _is_exact(self.polish):
                 self.answer, self.polish = concluded(run, wide, self.answer, best), None
+        elif share > LEAST_WORK and self.islands.is_at_the_noise:
+            self._finish(run, may_polish=False)
         elif progress < 1 and not _is_exact(self.islands.searches[-1]):
             self.islands.step(run, may_settle=progress < SETTLING)
         else:

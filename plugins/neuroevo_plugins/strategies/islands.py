@@ -11,6 +11,9 @@ from neuroevo import Floats, Ints, LocalSearch, Population, Run, Search, Validat
 # An island ends after so many generations without a gain that stands out from chance. That is a
 # share of the RMSE, divided by the root of the number of independent errors.
 PATIENCE, SIGNIFICANT = 4, 0.3
+# The whole search ends after so many, if its errors are white: their memory is below the first of
+# these, and that of the outputs above the second.
+WHITE_PATIENCE, WHITE, COLOURED = 3, 1.15, 4.0
 # On fewer values than this, the linear models are compared on every fold, unless that has
 # taken this share of the user's budget.
 FEW_VALUES, FOUNDERS_SHARE = 3_000, 0.15
@@ -74,6 +77,15 @@ class Islands:
         chance = SIGNIFICANT / math.sqrt(independent(self.first, search.best))
         if fitness < self.record * math.exp(-2 * max(chance, 0.007)):
             self.record, self.idle = fitness, 0
+
+    @property
+    def is_at_the_noise(self) -> bool:
+        """Whether the search of a series has stalled with errors that hold no pattern any more."""
+        left = self.searches[-1].best.traits["memory"][0]
+        # The mean's errors are the outputs. If those are about white too, whiteness says nothing.
+        outputs = self.folds[0].founders.traits["memory"][0]
+        can_tell = self.first.data.dynamics and outputs > COLOURED
+        return bool(can_tell and left < WHITE and self.idle >= WHITE_PATIENCE)
 
     def linear_fitness(self) -> Floats:
         """Of each linear model: the geometric mean over the folds."""
