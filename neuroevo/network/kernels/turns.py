@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from neuroevo.network.kernels.compiler import inlined
 from neuroevo.network.kernels.vectors import Array
 
-_SPINS = 200_000  # a few milliseconds at most
+_SPINS = 30_000  # about half a millisecond, so that a busy machine loses little
 
 
 @intrinsic  # type: ignore[untyped-decorator]

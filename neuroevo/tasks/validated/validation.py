@@ -33,7 +33,7 @@ GAP_POWER, START_POWER = 0.1, 0.4
 WHITENING_ORDER, AKAIKE = 2, 2
 # A record with about so many independent values needs no whitening to be judged.
 TELLING = 250
-STEPS_A_MEMORY = 30
+STEPS_A_MEMORY = 30  # errors are whitened at about so many steps to the outputs' memory
 
 
 class Verdict(NamedTuple):

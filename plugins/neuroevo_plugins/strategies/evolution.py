@@ -26,9 +26,10 @@ from neuroevo_plugins.strategies.finishing import (
 )
 from neuroevo_plugins.strategies.islands import Islands, independent
 
-# The islands get this share of the work, or that on a record with much more to tell than they see.
-# No new one starts in the last part of it.
-EXPLORING, SETTLING = (0.8, 0.55), 0.85
+# The islands get the first share of the work, or the second if they see only some rows of a record
+# that is rich enough to be evolved on further.
+EXPLORING = (0.8, 0.55)
+SETTLING = 0.85  # no new island starts after this part of their share
 LEAST_WORK = 0.3  # the share that is spent even if the errors look like noise
 # A validation error this low is rounding.
 EXACT = 1e-14
@@ -116,9 +117,8 @@ class Evolution:
 
         search, lead = finalists[order[0]]
         found, count = search.objective.outcome(lead), independent(self.objective, lead)
-        scores = found.scores | self._baselines(
-            [islands.searches.index(search) % len(islands.folds)]
-        )
+        fold = islands.searches.index(search) % len(islands.folds)
+        scores = found.scores | self._baselines([fold])
         is_better = is_credible and scores["validation_rmse"] <= min(scores.values())
         if not (is_better and islands.gains().mean() > LUCK / math.sqrt(count)):
             return
