@@ -41,7 +41,8 @@ def _sweep(dataset: Dataset, options: argparse.Namespace) -> pd.DataFrame:
                 table = pd.DataFrame(np.hstack([record.inputs, record.outputs]), columns=names)
                 table.to_csv(file, index=False)
             words.append(f"problem.{role}=[{','.join(files)}]")
-        words += [f"problem.outputs=[{','.join(dataset.output_names)}]", "problem=narx"]
+        words += [f"problem.inputs=[{','.join(dataset.input_names)}]", "problem=narx"]
+        words += [f"problem.outputs=[{','.join(dataset.output_names)}]"]
         words += [f"problem.warmup={dataset.warmup}", f"repeats={options.seeds}"]
         words += ["hydra/launcher=joblib", f"hydra.launcher.n_jobs={options.workers}"]
         command = [sys.executable, "-m", "neuroevo", "-m", "experiment=evolution", *words]
